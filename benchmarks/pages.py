@@ -16,10 +16,11 @@ import httpx
 import psutil
 from sqlalchemy import func, select, text, true
 
-from emotide_hub import schema, sessions, web_schema
+from emotide_hub import schema
 from emotide_hub.changes import standings
 from emotide_hub.database import is_postgres
 from emotide_hub.hub import Hub
+from emotide_hub.staff import sessions
 from tests.needs import eventually, free_port
 from tests.servers import Process, listening, running_postgres
 from tests.web.lives import enrol
@@ -96,7 +97,7 @@ def measure(hub, web, server, path):
             connection.execute(
                 schema.participants.update().values(revision=schema.participants.c.revision + 1)
             )
-            cache = web_schema.standings
+            cache = schema.standings
             # For the caseload's sake, every line is then due for a look; for other pages, only their own.
             connection.execute(cache.update().values(computed_at=hub.now() - 3600 * (path == "/")))
             if late:

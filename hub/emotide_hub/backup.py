@@ -151,7 +151,7 @@ def _install(source: Hub, target: Engine) -> None:
 
 
 def _copy(source: Engine, target: Engine) -> None:
-    tables = migrations.all_tables().sorted_tables
+    tables = schema.metadata.sorted_tables
     with source.connect() as old, target.begin() as new:
         migrations.upgrade(new)
         for table in reversed(tables):

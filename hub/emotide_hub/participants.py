@@ -12,11 +12,11 @@ from sqlalchemy import Connection, Row, func, select
 
 from emotide.errors import InputError
 from emotide.invite import Invite
-from emotide_hub import devices, ledger, logins, schema, studies
+from emotide_hub import devices, ledger, schema, studies
 from emotide_hub.database import drop_traces, insert
 from emotide_hub.hub import Hub
-from emotide_hub.migrations import all_tables
 from emotide_hub.schema import participants
+from emotide_hub.sync import logins
 
 INVITE_SECONDS = 14 * 86_400
 LATEST_END = 2**33  # Unix seconds that the wire can carry
@@ -158,7 +158,7 @@ def purge(connection: Connection, participant: int, at: float) -> None:
     )
     devices.order_erasure(connection, schema.devices.c.participant == participant, at)
     connection.execute(schema.devices.update().filter_by(participant=participant).values(health=None))
-    for table in reversed(all_tables().sorted_tables):
+    for table in reversed(schema.metadata.sorted_tables):
         if "participant" in table.c and not table.info.get("outlives_erasure"):
             connection.execute(table.delete().filter_by(participant=participant))
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import msgspec
 from sqlalchemy import Connection, select
 
-from emotide_hub import ledger, participants, schema, web_schema
+from emotide_hub import ledger, participants, schema
 from emotide_hub.database import insert
 from emotide_hub.hub import new_epoch
 from emotide_hub.ledger import Standing
-from emotide_hub.migrations import all_tables
 
 
 def after_restore(
@@ -21,11 +20,11 @@ def after_restore(
     for standing in merged:
         if msgspec.structs.replace(standing, at=made_at) != backed_up.get(standing.code):
             _apply(connection, standing)
-    for table in all_tables().sorted_tables:
+    for table in schema.metadata.sorted_tables:
         if table.info.get("cleared_on_restore"):
             connection.execute(table.delete())
     # A password may have leaked, or its account been disabled, since the backup.
-    connection.execute(web_schema.accounts.update().values(password_hash=None))
+    connection.execute(schema.accounts.update().values(password_hash=None))
     # Devices resend in a new epoch. The time, in milliseconds, is past any version that they can hold.
     connection.execute(schema.fleet.update().values(epoch=new_epoch()))
     connection.execute(schema.devices.update().values(version=round(now * 1000), due_at=0, previous_run=None))

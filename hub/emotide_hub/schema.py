@@ -1,4 +1,4 @@
-"""The tables that devices fill. Times are Unix seconds; a `day` counts local days since 1970-01-01."""
+"""Every table. Times are Unix seconds; a `day` counts local days since 1970-01-01."""
 
 from typing import Any
 
@@ -34,6 +34,8 @@ def _required(name: str, *kind: Any, **options: Any) -> Column[Any]:
 def _key(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
 
+
+# Studies, and who is in them.
 
 fleet = Table(  # one row
     "fleet",
@@ -107,6 +109,9 @@ refusals = Table(
     _required("count", BigInteger),
     _required("last_at", Double),
 )
+
+
+# What devices record, and its sums.
 
 
 def _records(name: str, *columns: Column[Any]) -> Table:
@@ -198,3 +203,155 @@ speech_hours = _sums("speech_hours", _key("day", Integer), _key("hour", Integer)
 speech_days = _sums("speech_days", _key("day", Integer), *_speech())
 coverage_hours = _sums("coverage_hours", _key("day", Integer), _key("hour", Integer), *_listening())
 coverage_days = _sums("coverage_days", _key("day", Integer), *_listening())
+
+# Releases. Bundles lie in the database, so that every worker and every backup has them.
+
+releases = Table(
+    "releases",
+    metadata,
+    _key("number", Integer),
+    _required("signed", LargeBinary),  # emotide.wire.Signed
+    Column("model", String),  # null for the one that came with the agent
+    Column("spaces", String),  # of its features and its voice vectors
+    _required("published_at", Double),
+    _required("everyone", Boolean, default=False),  # devices that enrol later too
+    _required("patience", Double),  # seconds until a device that has gone silent has failed
+    Column("halted", String),  # why
+    Column("rolls_back", Integer),
+)
+
+release_studies = Table(  # whose devices get the release, those that enrol later too
+    "release_studies",
+    metadata,
+    _key("release", ForeignKey("releases.number")),
+    _key("study", ForeignKey("studies.id")),
+)
+
+release_targets = Table(
+    "release_targets",
+    metadata,
+    _key("device", Integer),
+    _key("release", ForeignKey("releases.number")),
+    _required("participant", Integer),
+    _required("state", String, default="waiting", index=True),
+    Column("reason", String),
+    _required("reports", Integer, default=0),  # see emotide.wire.Outcome
+    _required("old_right", Integer, default=0),
+    _required("new_right", Integer, default=0),
+    _required("excused", Boolean, default=False),  # the operator went on, knowing of its failure
+)
+
+release_chunks = Table(
+    "release_chunks",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),  # of the whole part
+    _key("position", Integer),  # counted in chunks
+    _required("data", LargeBinary),
+)
+
+release_rotations = Table(
+    "release_rotations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("signed", LargeBinary),  # emotide.wire.Signed
+)
+
+# The people who use the hub, and what they add to it.
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", String, unique=True),
+    _required("role", String),  # administrator or clinician
+    Column("password_hash", String),  # none until its owner has chosen one
+    _required("disabled", Boolean, default=False),
+    _required("created_at", Double),
+)
+
+assignments = Table(
+    "assignments",
+    metadata,
+    Column("account", ForeignKey("accounts.id"), primary_key=True),
+    Column("participant", ForeignKey("participants.id"), primary_key=True, index=True),
+    info={"outlives_erasure": True},  # so that a clinician sees what became of a participant
+)
+
+# In sessions and tokens, no account means the operator, who has the hub's data folder.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("account", ForeignKey("accounts.id"), index=True),
+    Column("leads_to", String),  # set in a one-use link, which is not a session until it is opened
+    _required("expires_at", Double),
+    info={"cleared_on_restore": True},
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("digest", LargeBinary, unique=True),
+    Column("account", ForeignKey("accounts.id"), index=True),
+    _required("name", String),
+    _required("created_at", Double),
+    info={"cleared_on_restore": True},
+)
+
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", String),
+    _required("address", String),
+    _required("at", Double, index=True),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("at", Double),
+    _required("actor", String, index=True),
+    _required("address", String),
+    _required("action", String),
+    _required("subject", String, index=True),  # a participant's code, a study or an account
+    _required("request", String),
+    _required("status", Integer),  # of HTTP
+    info={"outlives_erasure": True},
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("participant", ForeignKey("participants.id"), index=True),
+    _required("day", Integer),
+    _required("text", String),
+    _required("author", String),
+    _required("written_at", Double),
+)
+
+acknowledgements = Table(
+    "acknowledgements",
+    metadata,
+    Column("participant", ForeignKey("participants.id"), primary_key=True),
+    Column("kind", String, primary_key=True),  # see flags.Flag
+    _key("raised", Integer),
+    _required("author", String),
+    _required("at", Double),
+)
+
+# A cache of each participant's line in the caseload, flags included.
+standings = Table(
+    "standings",
+    metadata,
+    _key("participant", ForeignKey("participants.id")),
+    _required("format", Integer),
+    _required("revision", BigInteger),
+    _required("day", Integer),
+    _required("computed_at", Double),
+    _required("standing", LargeBinary),
+    info={"cleared_on_restore": True},
+)

@@ -17,7 +17,7 @@ from emotide.broker import Broker, is_loopback
 from emotide.errors import HubError, InputError
 from emotide_hub import config
 from emotide_hub.hub import Hub
-from emotide_hub.worker import Worker
+from emotide_hub.sync.worker import Worker
 
 LOOPBACK = "127.0.0.1"
 
@@ -56,7 +56,7 @@ def running(
 
     with ExitStack() as stack:
         if chosen.broker is None:
-            from emotide_hub.embedded import embedded_broker
+            from emotide_hub.sync.embedded import embedded_broker
 
             new = broker_port == 0 and not (data / config.NAME).exists()
             listener = stack.enter_context(
@@ -117,7 +117,7 @@ def _listen(host: str, port: int, option: str) -> socket.socket:
 def _pages(hub: Hub, listener: socket.socket) -> Iterator[None]:
     import uvicorn
 
-    from emotide_hub.app import create_app
+    from emotide_hub.web.app import create_app
 
     # No access log: sign-in links hold secrets.
     options = uvicorn.Config(

@@ -11,8 +11,8 @@ import pytest
 
 from emotide import signing
 from emotide_cli.main import main
-from emotide_hub import signers
 from emotide_hub.hub import Hub
+from emotide_hub.release import signers
 from tests import fleet
 from tests.agent.rig import SAMPLE, command
 from tests.release import bundles

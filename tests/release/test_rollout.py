@@ -7,8 +7,9 @@ from nacl.signing import SigningKey
 
 from emotide import signing, wire
 from emotide.errors import InputError
-from emotide_hub import backup, devices, halting, progress, rollout, signers, studies
+from emotide_hub import backup, devices, studies
 from emotide_hub.hub import Hub
+from emotide_hub.release import halting, progress, rollout, signers
 from tests.fleet import Device
 from tests.release import bundles
 from tests.release.rig import key_of, publish, release, statement

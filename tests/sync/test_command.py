@@ -10,8 +10,8 @@ import pytest
 from emotide.invite import Invite
 from emotide_agent.identity import enrol
 from emotide_cli.main import main
-from emotide_hub import accounts
 from emotide_hub.hub import Hub
+from emotide_hub.staff import accounts
 from tests.fleet import estimate
 from tests.needs import eventually, free_port
 from tests.servers import Process

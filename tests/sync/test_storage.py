@@ -17,9 +17,9 @@ from nacl.public import PrivateKey
 from emotide import wire
 from emotide.errors import HubError, InputError
 from emotide.sealing import Seal
-from emotide_hub import devices, ingest, participants, schema, studies
+from emotide_hub import devices, participants, schema, studies
 from emotide_hub.hub import Hub
-from emotide_hub.migrations import all_tables
+from emotide_hub.sync import ingest
 from tests.fleet import Device, estimate, refusals, rows
 from tests.sync.strategies import bodies, packed_values
 
@@ -38,7 +38,7 @@ def status(device):
 
 def test_the_migration_makes_exactly_the_declared_tables(hub):
     with hub.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), all_tables()) == []
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
 
 
 def test_a_record_sent_twice_is_stored_once_and_acknowledged_twice(hub, device):
@@ -237,7 +237,7 @@ def test_erasure_leaves_nothing_of_one_participant_and_all_of_another(hub, devic
 
     holders = {
         table.name: {row.participant for row in rows(hub, table)}
-        for table in all_tables().sorted_tables
+        for table in schema.metadata.sorted_tables
         if "participant" in table.c and table is not schema.devices
     }
     assert set().union(*holders.values()) == holders["reports"] == {other.row().participant}

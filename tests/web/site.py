@@ -7,8 +7,10 @@ from argon2 import PasswordHasher
 from fastapi.testclient import TestClient
 from sqlalchemy import select
 
-from emotide_hub import access, accounts, participants, sessions, tokens, web_schema
-from emotide_hub.app import create_app
+from emotide_hub import participants, schema
+from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.web import access
+from emotide_hub.web.app import create_app
 
 DAY = 86_400
 TODAY = 20_500  # 16 February 2026
@@ -58,7 +60,7 @@ class Site:
         account = accounts.create(self.hub, name, "clinician")
         with self.hub.write() as connection:
             connection.execute(
-                web_schema.accounts.update().filter_by(id=account).values(password_hash=QUICK_HASH)
+                schema.accounts.update().filter_by(id=account).values(password_hash=QUICK_HASH)
             )
             for code in codes:
                 accounts.assign(connection, participants.find(connection, code).id, [account])

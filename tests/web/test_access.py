@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from emotide_hub import accounts, app, backup, guard, schema, sessions, tokens, web_schema
+from emotide_hub import backup, schema
 from emotide_hub.hub import Hub
+from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.web import app, guard
 from tests.fleet import estimate, store
 from tests.web.site import NOON, PASSWORD, Visitor, text_of
 
@@ -104,13 +106,13 @@ def test_a_token_reads_the_api_and_nothing_else(clinic):
 def test_every_view_and_export_is_logged_and_so_is_a_refusal(clinic):
     for method, pattern, address in routes(clinic):
         if method == "GET" and not pattern.endswith((".js", "/pulse")):
-            count = len(clinic.all(web_schema.audit))
+            count = len(clinic.all(schema.audit))
             clinic.admin.get(address)
-            (entry,) = clinic.all(web_schema.audit)[count:]
+            (entry,) = clinic.all(schema.audit)[count:]
             assert (entry.actor, entry.request) == ("(operator)", f"GET {address}")
             assert (entry.subject == "P002") == ("P002" in address)
     clinic.program(clinic.clinician("own").account).get("/api/v1/reports?participant=P002&format=csv")
-    assert clinic.all(web_schema.audit)[-1][2:] == (
+    assert clinic.all(schema.audit)[-1][2:] == (
         "own", "testclient", "export data", "P002",
         "[token script] GET /api/v1/reports?participant=P002&format=csv", 404,
     )  # fmt: skip
@@ -125,7 +127,7 @@ def test_a_participants_audit_trail_has_the_exports_of_their_study(clinic):
 
 def test_a_query_cannot_disguise_what_was_looked_at(clinic):
     clinic.admin.get("/participants/P002?subject=P001&participant=P001")
-    assert clinic.all(web_schema.audit)[-1].subject == "P002"
+    assert clinic.all(schema.audit)[-1].subject == "P002"
 
 
 def test_secrets_are_stored_hashed_and_a_revoked_token_stops_working(any_site):
@@ -180,7 +182,7 @@ def test_guessing_is_limited_even_in_parallel_without_locking_the_owner_out(any_
 
 def test_an_unknown_name_is_answered_like_a_wrong_password_and_not_logged(site):
     assert "The name or the password is wrong" in text_of(sign_in(site, "typed-password", "")[1], 401)
-    assert not site.all(web_schema.audit)
+    assert not site.all(schema.audit)
 
 
 def test_a_link_works_once_and_sessions_and_links_expire(any_site):

@@ -3,7 +3,7 @@ import html
 import re
 
 from emotide import wire
-from emotide_hub import schema, web_schema
+from emotide_hub import schema
 from tests.fleet import Device, estimate, store
 from tests.release import bundles
 from tests.release.rig import publish
@@ -114,12 +114,9 @@ def test_withdrawal_keeps_the_data_and_erasure_leaves_only_the_audit_log(any_sit
         assert "Erasure pending" in admin.read(path)
     assert admin.submit("/participants/P001/notes", date="2026-02-16", text="late").status_code == 400
     assert (
-        admin.rows(participant="P001")
-        == any_site.all(web_schema.notes)
-        == any_site.all(web_schema.standings)
-        == []
+        admin.rows(participant="P001") == any_site.all(schema.notes) == any_site.all(schema.standings) == []
     )
-    assert "private" not in repr(any_site.all(web_schema.audit)) and "Erase participant" in admin.read(
+    assert "private" not in repr(any_site.all(schema.audit)) and "Erase participant" in admin.read(
         "/audit?matching=P001"
     )
     device.ask(wire.Farewell())

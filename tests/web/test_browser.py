@@ -6,9 +6,10 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from emotide_hub import accounts, participants, server, sessions
+from emotide_hub import participants, server
 from emotide_hub.pages import notes
-from emotide_hub.viewer import Viewer
+from emotide_hub.staff import accounts, sessions
+from emotide_hub.staff.viewer import Viewer
 from tests.fleet import Device, estimate, store
 from tests.web.lives import enrol
 from tests.web.site import NOON, PASSWORD, Clock

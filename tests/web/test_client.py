@@ -14,8 +14,9 @@ import pytest
 from emotide.client import Client
 from emotide.errors import HubError, InputError
 from emotide_cli.main import main
-from emotide_hub import server, tokens
+from emotide_hub import server
 from emotide_hub.datasets import dictionary
+from emotide_hub.staff import tokens
 from tests.fleet import CLASSES, Device
 from tests.needs import free_port
 from tests.web.lives import enrol

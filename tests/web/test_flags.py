@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from emotide import wire
-from emotide_hub import participants, web_schema
+from emotide_hub import participants, schema
 from emotide_hub.changes import flags, standings
 from emotide_hub.changes.history import History
 from emotide_hub.changes.scales import Scales
@@ -136,6 +136,6 @@ def test_flags_are_worked_out_in_the_background_but_never_for_the_erased(site, m
     participants.erase(site.hub, "P002")
     standings.refresh(site.hub, stale)
     with Visitor(site):  # which starts and stops the application
-        eventually(lambda: site.all(web_schema.standings))
-    assert [row.participant for row in site.all(web_schema.standings)] == [1]
+        eventually(lambda: site.all(schema.standings))
+    assert [row.participant for row in site.all(schema.standings)] == [1]
     assert standings.due(site.hub) == []

@@ -84,9 +84,10 @@ def serve(arguments: argparse.Namespace) -> None:
 
 def init(arguments: argparse.Namespace) -> None:
     """set the public addresses, and make the first administrator"""
-    from emotide_hub import accounts, devices, web_schema
+    from emotide_hub import devices, schema
     from emotide_hub.config import Config
     from emotide_hub.hub import Hub
+    from emotide_hub.staff import accounts
 
     known = Config.load(arguments.data)
     url = arguments.url or known.public_url or f"http://127.0.0.1:{known.port}"
@@ -96,7 +97,7 @@ def init(arguments: argparse.Namespace) -> None:
     with Hub.open(arguments.data, **{name: value for name, value in changes.items() if value}) as hub:
         devices.renew_logins(hub)
         with hub.read() as connection:
-            first = connection.execute(web_schema.accounts.select().limit(1)).first() is None
+            first = connection.execute(schema.accounts.select().limit(1)).first() is None
         if first:
             accounts.create_administrator(hub, arguments.administrator, _password(arguments.administrator))
         print(f"People sign in at {hub.config.public_url}; devices connect to {hub.config.for_devices()}")
@@ -115,7 +116,7 @@ def invite(arguments: argparse.Namespace) -> None:
 
 def token(arguments: argparse.Namespace) -> None:
     """print an API token that reads every participant"""
-    from emotide_hub import tokens
+    from emotide_hub.staff import tokens
 
     with _open(arguments.data) as hub:
         print(tokens.create(hub, arguments.name))
@@ -123,7 +124,7 @@ def token(arguments: argparse.Namespace) -> None:
 
 def recover(arguments: argparse.Namespace) -> None:
     """print a link with which an account sets a new password"""
-    from emotide_hub import accounts
+    from emotide_hub.staff import accounts
 
     with _open(arguments.data) as hub:
         origin = hub.config.public_url or f"http://127.0.0.1:{hub.config.port}"

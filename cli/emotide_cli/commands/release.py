@@ -71,7 +71,7 @@ def publish(arguments: argparse.Namespace) -> int | None:
     """sign a bundle, and offer it to devices"""
     from emotide import signing
     from emotide.model import SHIPPED, load_bundle, locate
-    from emotide_hub import rollout
+    from emotide_hub.release import rollout
 
     if not 0 < arguments.patience <= 365 * 24:
         raise InputError(f"--patience is above 0 hours and at most a year, not {arguments.patience}")
@@ -105,7 +105,7 @@ def publish(arguments: argparse.Namespace) -> int | None:
 
 def status(arguments: argparse.Namespace) -> None:
     """show how each release is getting on, and which device runs what"""
-    from emotide_hub import progress, rollout, signers
+    from emotide_hub.release import progress, rollout, signers
 
     with _open(arguments.data) as hub, hub.read() as connection:
         if arguments.number is not None:
@@ -148,7 +148,7 @@ def status(arguments: argparse.Namespace) -> None:
 
 def widen(arguments: argparse.Namespace) -> None:
     """offer a release to more devices"""
-    from emotide_hub import rollout
+    from emotide_hub.release import rollout
 
     with _open(arguments.data) as hub:
         number = _number(hub, arguments)
@@ -158,7 +158,7 @@ def widen(arguments: argparse.Namespace) -> None:
 
 def halt(arguments: argparse.Namespace) -> None:
     """offer a release to no more devices"""
-    from emotide_hub import rollout
+    from emotide_hub.release import rollout
 
     with _open(arguments.data) as hub:
         rollout.halt(hub, number := _number(hub, arguments))
@@ -167,7 +167,7 @@ def halt(arguments: argparse.Namespace) -> None:
 
 def rollback(arguments: argparse.Namespace) -> None:
     """halt a release, and give its devices the model that they had before"""
-    from emotide_hub import rollout
+    from emotide_hub.release import rollout
 
     with _open(arguments.data) as hub:
         number = _number(hub, arguments)
@@ -209,7 +209,7 @@ def sign(arguments: argparse.Namespace) -> None:
 def rotate(arguments: argparse.Namespace) -> None:
     """retire the signing key, and have devices trust a new one"""
     from emotide import signing
-    from emotide_hub import signers
+    from emotide_hub.release import signers
 
     with _open(arguments.data) as hub:
         successor = _key(arguments.new)
@@ -250,7 +250,7 @@ def _terms(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _number(hub: "Hub", arguments: argparse.Namespace) -> int:
-    from emotide_hub import rollout
+    from emotide_hub.release import rollout
 
     with hub.read() as connection:
         return rollout.find(connection, arguments.number).number

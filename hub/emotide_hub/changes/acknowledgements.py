@@ -10,9 +10,8 @@ from emotide_hub import database
 from emotide_hub.changes import standings
 from emotide_hub.changes.flags import Flag
 from emotide_hub.hub import Hub
-from emotide_hub.schema import participants
-from emotide_hub.viewer import NotFound
-from emotide_hub.web_schema import acknowledgements
+from emotide_hub.schema import acknowledgements, participants
+from emotide_hub.staff.viewer import NotFound
 
 _DRIFT = 1  # day by which a late upload may move a flag; two flags of a kind are further apart
 

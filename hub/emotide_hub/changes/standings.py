@@ -19,8 +19,7 @@ from emotide_hub.changes.usage import Usage
 from emotide_hub.datasets import windows
 from emotide_hub.datasets.selection import study_classes
 from emotide_hub.hub import Hub
-from emotide_hub.schema import participants
-from emotide_hub.web_schema import standings
+from emotide_hub.schema import participants, standings
 
 FORMAT = 1  # raise it when `Standing` or the flags change
 RECENT_DAYS = 14

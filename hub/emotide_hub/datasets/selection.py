@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, select
 
 from emotide.errors import InputError
 from emotide_hub import days, schema, studies
-from emotide_hub.viewer import NotFound, Viewer
+from emotide_hub.staff.viewer import NotFound, Viewer
 
 _AT_ONCE = 1_000  # participants in one query
 

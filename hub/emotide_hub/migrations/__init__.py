@@ -1,22 +1,12 @@
 """Bring a database to the current schema."""
 
-from pathlib import Path
-
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import Connection, MetaData
+from sqlalchemy import Connection
 
 from emotide.errors import HubError
-from emotide_hub import schema
 from emotide_hub.database import serialise_migrations
-
-
-def all_tables() -> MetaData:
-    """The metadata, once every module that defines tables on it is loaded."""
-    for path in Path(schema.__file__).parent.glob("*_schema.py"):
-        __import__(f"emotide_hub.{path.stem}")
-    return schema.metadata
 
 
 def alembic_config(connection: Connection) -> Config:

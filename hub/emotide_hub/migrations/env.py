@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from emotide_hub.migrations import all_tables
+from emotide_hub import schema
 
-context.configure(connection=context.config.attributes["connection"], target_metadata=all_tables())
+context.configure(connection=context.config.attributes["connection"], target_metadata=schema.metadata)
 context.run_migrations()

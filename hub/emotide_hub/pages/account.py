@@ -3,11 +3,12 @@
 from fastapi import APIRouter, Depends, Request, Response
 
 from emotide.errors import InputError
-from emotide_hub import access, accounts, audit, sessions, tokens
-from emotide_hub.access import Fields, Member, RowId, SignedIn, TheHub
 from emotide_hub.pages import sign_in
 from emotide_hub.pages.rendering import page, public_url, redirect
-from emotide_hub.viewer import Viewer
+from emotide_hub.staff import accounts, audit, sessions, tokens
+from emotide_hub.staff.viewer import Viewer
+from emotide_hub.web import access
+from emotide_hub.web.access import Fields, Member, RowId, SignedIn, TheHub
 
 router = APIRouter(prefix="/account", dependencies=[Depends(access.signed_in), Depends(access.genuine_form)])
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import Row
 
-from emotide_hub.access import Member, TheHub
 from emotide_hub.changes import acknowledgements, standings
 from emotide_hub.changes.flags import DAYS_NEEDED, Flag
 from emotide_hub.changes.standings import Standing
@@ -15,7 +14,8 @@ from emotide_hub.hub import Hub
 from emotide_hub.pages import notices
 from emotide_hub.pages.notices import Notice
 from emotide_hub.pages.rendering import page, paged
-from emotide_hub.viewer import Viewer
+from emotide_hub.staff.viewer import Viewer
+from emotide_hub.web.access import Member, TheHub
 
 router = APIRouter()
 _CATCH_UP_SECONDS = 0.04  # spent on out-of-date standings before answering; the rest follow in the background

@@ -6,14 +6,15 @@ from fastapi import Request, Response
 from sqlalchemy import Row, select
 
 from emotide.errors import InputError
-from emotide_hub import accounts, days, devices, participants, schema
-from emotide_hub.access import Fields, Form, RowId, TheHub, administrators_router
+from emotide_hub import days, devices, participants, schema
 from emotide_hub.pages import invites, notices
 from emotide_hub.pages.participant import Person
 from emotide_hub.pages.rendering import page, participant_path, redirect
 from emotide_hub.pages.roster import Entry
-from emotide_hub.viewer import NotFound
-from emotide_hub.web_schema import assignments
+from emotide_hub.schema import assignments
+from emotide_hub.staff import accounts
+from emotide_hub.staff.viewer import NotFound
+from emotide_hub.web.access import Fields, Form, RowId, TheHub, administrators_router
 
 router = administrators_router("/participants/{participant}/manage")
 

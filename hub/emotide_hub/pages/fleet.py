@@ -6,11 +6,12 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 from sqlalchemy import func, select
 
-from emotide_hub import devices, progress, rollout, schema
-from emotide_hub.access import Fields, RowId, TheHub, administrators_router
+from emotide_hub import devices, schema
 from emotide_hub.datasets.windows import total
 from emotide_hub.pages.rendering import page, paged, redirect
-from emotide_hub.viewer import NotFound
+from emotide_hub.release import progress, rollout
+from emotide_hub.staff.viewer import NotFound
+from emotide_hub.web.access import Fields, RowId, TheHub, administrators_router
 
 router = administrators_router("")
 Skip = Annotated[int, Query(ge=0)]

@@ -12,12 +12,13 @@ from starlette.datastructures import UploadFile
 
 from emotide import tables
 from emotide.errors import InputError
-from emotide_hub import accounts, days, participants, schema, studies
-from emotide_hub.access import Fields, Form, TheHub, administrators_router
+from emotide_hub import days, participants, schema, studies
 from emotide_hub.pages import roster
 from emotide_hub.pages.rendering import page
 from emotide_hub.pages.roster import Entry
 from emotide_hub.participants import Invitation
+from emotide_hub.staff import accounts
+from emotide_hub.web.access import Fields, Form, TheHub, administrators_router
 
 router = administrators_router("/invite")
 

@@ -8,8 +8,8 @@ from emotide.errors import InputError
 from emotide_hub import days, typed
 from emotide_hub.changes.standings import is_kept
 from emotide_hub.hub import Hub
-from emotide_hub.viewer import NotFound, Viewer
-from emotide_hub.web_schema import notes
+from emotide_hub.schema import notes
+from emotide_hub.staff.viewer import NotFound, Viewer
 
 MAX_LENGTH = 2_000
 

@@ -8,8 +8,7 @@ from markupsafe import Markup
 from sqlalchemy import Row
 
 from emotide.errors import InputError
-from emotide_hub import access, days, schema
-from emotide_hub.access import Fields, Member, RowId, TheHub
+from emotide_hub import days, schema
 from emotide_hub.changes import acknowledgements, standings
 from emotide_hub.changes.flags import DAYS_NEEDED
 from emotide_hub.datasets import windows
@@ -17,6 +16,8 @@ from emotide_hub.datasets.selection import study_classes
 from emotide_hub.pages import charts, gaps, notes, notices, quality
 from emotide_hub.pages.period import CHOICES, MAX_DAYS, Period
 from emotide_hub.pages.rendering import page, participant_path, redirect
+from emotide_hub.web import access
+from emotide_hub.web.access import Fields, Member, RowId, TheHub
 
 
 def _person(participant: str, hub: TheHub, viewer: Member) -> Row[Any]:

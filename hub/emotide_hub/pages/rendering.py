@@ -8,7 +8,8 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from markupsafe import Markup, escape
 
-from emotide_hub import access, days
+from emotide_hub import days
+from emotide_hub.web import access
 
 PAGE = 500  # rows
 Item = TypeVar("Item")

@@ -9,7 +9,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from emotide_hub import access
+from emotide_hub.web import access
 
 router = APIRouter(dependencies=[Depends(access.signed_in)])
 

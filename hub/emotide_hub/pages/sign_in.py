@@ -7,10 +7,11 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from sqlalchemy import select
 
 from emotide.errors import InputError
-from emotide_hub import access, accounts, audit, sessions
-from emotide_hub.access import Fields, Form, SignedIn, TheHub
 from emotide_hub.pages.rendering import page, redirect
-from emotide_hub.web_schema import accounts as account_rows
+from emotide_hub.schema import accounts as account_rows
+from emotide_hub.staff import accounts, audit, sessions
+from emotide_hub.web import access
+from emotide_hub.web.access import Fields, Form, SignedIn, TheHub
 
 router = APIRouter()
 

@@ -9,10 +9,11 @@ from sqlalchemy import func, select
 
 from emotide import tables
 from emotide.errors import InputError
-from emotide_hub import accounts, audit, days, sessions, web_schema
-from emotide_hub.access import Fields, Member, TheHub, administrators_router
+from emotide_hub import days, schema
 from emotide_hub.pages.rendering import page, public_url, redirect
-from emotide_hub.viewer import Viewer
+from emotide_hub.staff import accounts, audit, sessions
+from emotide_hub.staff.viewer import Viewer
+from emotide_hub.web.access import Fields, Member, TheHub, administrators_router
 
 router = administrators_router("")
 
@@ -66,7 +67,7 @@ def export_audit_log(hub: TheHub, matching: str = "") -> Response:
 
     headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
     return StreamingResponse(
-        tables.csv_chunks(rows(), web_schema.audit.c.keys()), headers=headers, media_type="text/csv"
+        tables.csv_chunks(rows(), schema.audit.c.keys()), headers=headers, media_type="text/csv"
     )
 
 
@@ -79,8 +80,8 @@ def _another(hub: TheHub, viewer: Viewer, name: str) -> str:
 
 
 def _page(request: Request, hub: TheHub, name: str = "", path: str = "") -> Response:
-    table = web_schema.accounts
-    caseload = select(func.count()).where(web_schema.assignments.c.account == table.c.id).scalar_subquery()
+    table = schema.accounts
+    caseload = select(func.count()).where(schema.assignments.c.account == table.c.id).scalar_subquery()
     with hub.read() as connection:
         rows = connection.execute(select(table, caseload.label("caseload")).order_by(table.c.name)).all()
     link = path and public_url(request) + path

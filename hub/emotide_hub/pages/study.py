@@ -11,10 +11,11 @@ from sqlalchemy import Row, func, select
 
 from emotide import wire
 from emotide.errors import InputError
-from emotide_hub import devices, progress, schema, studies, typed
-from emotide_hub.access import Fields, RowId, TheHub, administrators_router
+from emotide_hub import devices, schema, studies, typed
 from emotide_hub.pages.rendering import page, redirect
-from emotide_hub.viewer import NotFound
+from emotide_hub.release import progress
+from emotide_hub.staff.viewer import NotFound
+from emotide_hub.web.access import Fields, RowId, TheHub, administrators_router
 
 router = administrators_router("/studies")
 _PROMPT_FIELDS = ("per_day", "gap_minutes", "expiry_minutes", "random_share", "quiet_from", "quiet_until")

@@ -9,8 +9,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from emotide_hub.hub import Hub
-from emotide_hub.schema import participants, studies
-from emotide_hub.web_schema import audit
+from emotide_hub.schema import audit, participants, studies
 
 PAGE = 200
 _SHOW_NOTHING = {"script", "pulse"}  # routes that hold no one's data

@@ -12,10 +12,11 @@ import argon2
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from emotide.errors import InputError
-from emotide_hub import database, sessions, web_schema
+from emotide_hub import database, schema
 from emotide_hub.hub import Hub
-from emotide_hub.viewer import NotFound
-from emotide_hub.web_schema import accounts, assignments, sign_in_attempts
+from emotide_hub.schema import accounts, assignments, sign_in_attempts
+from emotide_hub.staff import sessions
+from emotide_hub.staff.viewer import NotFound
 
 ROLES = ("clinician", "administrator")
 PASSWORD_LENGTHS = range(12, 257)
@@ -113,13 +114,13 @@ def reassign(hub: Hub, participant: int, names: Collection[str]) -> None:
 
 
 def _shut_out(connection: Connection, account: int, *, disabled: bool) -> None:
-    connection.execute(delete(web_schema.tokens).where(web_schema.tokens.c.account == account))
+    connection.execute(delete(schema.tokens).where(schema.tokens.c.account == account))
     _change(connection, account, password_hash=None, disabled=disabled)
 
 
 def _change(connection: Connection, account: int, **values: object) -> None:
     connection.execute(update(accounts).where(accounts.c.id == account).values(**values))
-    connection.execute(delete(web_schema.sessions).where(web_schema.sessions.c.account == account))
+    connection.execute(delete(schema.sessions).where(schema.sessions.c.account == account))
 
 
 def _count_attempt(hub: Hub, name: str, address: str) -> None:

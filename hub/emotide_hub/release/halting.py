@@ -2,9 +2,10 @@
 
 from sqlalchemy import Connection, case, func, select
 
-from emotide_hub import devices, progress, schema
+from emotide_hub import devices, schema
 from emotide_hub.hub import Hub
-from emotide_hub.release_schema import release_targets, releases
+from emotide_hub.release import progress
+from emotide_hub.schema import release_targets, releases
 
 TOLERATED = 0.1  # share of devices that may fail
 ENOUGH = 3  # failures, to judge by the devices that have answered and not wait for the rest

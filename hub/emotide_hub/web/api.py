@@ -10,12 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from emotide import tables
 from emotide.errors import InputError
-from emotide_hub import access, days
-from emotide_hub.access import Caller, TheHub
+from emotide_hub import days
 from emotide_hub.datasets import dictionary, fhir
 from emotide_hub.datasets.dataset import Dataset
 from emotide_hub.datasets.dictionary import By, TableName
 from emotide_hub.datasets.selection import Selection
+from emotide_hub.web import access
+from emotide_hub.web.access import Caller, TheHub
 
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(access.caller)])
 MAX_PAGE = 10_000

@@ -10,12 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from emotide.errors import EmotideError
-from emotide_hub import api
-from emotide_hub.access import Detour
-from emotide_hub.accounts import TooManyAttempts
-from emotide_hub.audit import Auditor
 from emotide_hub.changes import standings
-from emotide_hub.guard import Guard
 from emotide_hub.hub import Hub
 from emotide_hub.pages import (
     account,
@@ -30,7 +25,12 @@ from emotide_hub.pages import (
     staff,
     study,
 )
-from emotide_hub.viewer import NotFound
+from emotide_hub.staff.accounts import TooManyAttempts
+from emotide_hub.staff.audit import Auditor
+from emotide_hub.staff.viewer import NotFound
+from emotide_hub.web import api
+from emotide_hub.web.access import Detour
+from emotide_hub.web.guard import Guard
 
 _PAGES = (sign_in, scripts, account, caseload, participant, enrolment, invites, study, staff, fleet)
 ROUTERS = [module.router for module in (api, *_PAGES)]

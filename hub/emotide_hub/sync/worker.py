@@ -11,10 +11,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from emotide import wire
 from emotide.broker import down_topic, up_topic
 from emotide.mqtt import Connection
-from emotide_hub import ingest, logins
 from emotide_hub.database import is_postgres
-from emotide_hub.errands import Errands
 from emotide_hub.hub import Hub
+from emotide_hub.sync import ingest, logins
+from emotide_hub.sync.errands import Errands
 
 log = logging.getLogger(__name__)
 MAX_WAITING = 20_000  # messages

@@ -7,8 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select, true
 
 from emotide.errors import InputError
-from emotide_hub.schema import participants, studies
-from emotide_hub.web_schema import accounts, assignments
+from emotide_hub.schema import accounts, assignments, participants, studies
 
 OPERATOR = "(operator)"  # no account can have this name
 

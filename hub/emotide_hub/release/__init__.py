@@ -1,0 +1,1 @@
+"""Signed models, and their roll-out to devices."""

@@ -1,0 +1,227 @@
+"""What an operator does with a release: publish, widen, halt and roll back."""
+
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+from nacl.signing import SigningKey
+from sqlalchemy import Connection, Row, func, select
+
+from emotide import signing, wire
+from emotide.bundle import Bundle
+from emotide.errors import InputError
+from emotide.manifest import Manifest
+from emotide_hub import devices, schema
+from emotide_hub.database import insert
+from emotide_hub.hub import Hub
+from emotide_hub.release import audience, halting, offers, progress, signers
+from emotide_hub.release.audience import Audience
+from emotide_hub.schema import release_chunks, release_studies, release_targets
+from emotide_hub.schema import releases as published
+
+PATIENCE = 86_400.0  # seconds
+CONFIRMED = 0.8  # share of a release's devices that must have passed probation before it is widened
+LONGEST_JUMP = 1_000  # so that one lying device cannot use up the numbers
+
+_targets = release_targets.c
+
+
+def next_number(connection: Connection) -> int:
+    """Above what devices have seen too, which after a restore is more than the hub remembers."""
+    last = connection.scalar(select(func.max(published.c.number))) or 0
+    seen = (offers.status_of(row).highest for row in connection.execute(select(schema.devices.c.health)))
+    return 1 + max([last, *(number for number in seen if number <= last + LONGEST_JUMP)])
+
+
+def spaces(manifest: Manifest) -> str:
+    """Equal for two models if what a wearer taught one serves the other."""
+    return f"{manifest.space} {manifest.speaker.space if manifest.speaker else ''}"
+
+
+def strangers(hub: Hub, bundle: Bundle, to: str, shipped: list[Bundle]) -> tuple[int, int]:
+    """How many devices may run a model of another feature space, and how many there are in all.
+
+    `shipped` are the models that come with an agent, the default first.
+    """
+    with hub.read() as connection:
+        known = {each.id: spaces(each.manifest) for each in (bundle, *shipped)}
+        known |= {
+            row.model: row.spaces for row in connection.execute(select(*published.c["model", "spaces"]))
+        }
+        chosen = audience.choose(connection, to, next_number(connection)).devices
+    models = [(devices.health(row) or wire.Health()).model or shipped[0].id for row in chosen]
+    return sum(known.get(model) != spaces(bundle.manifest) for model in models), len(models)
+
+
+def sign(hub: Hub, bundle: Bundle, key: SigningKey | None = None, **terms: Any) -> wire.Signed:
+    """As the next release, by `key` or else the hub's own. `terms` are those of a `signing.Release`."""
+    with hub.read() as connection:
+        number, key = next_number(connection), signers.key_for(hub, connection, key)
+    return signing.sign(
+        signing.Release(fleet=hub.fleet, number=number, parts=signing.parts_of(bundle), **terms), key
+    )
+
+
+def publish(hub: Hub, bundle: Bundle, signed: wire.Signed, to: str, *, patience: float = PATIENCE) -> int:
+    """Gives the release's number."""
+    with hub.write() as connection:
+        try:
+            release = signing.verify(
+                signed, signing.Release, signers.trusted(connection, lock=True), hub.fleet
+            )
+        except InputError as error:
+            raise InputError(f"devices would refuse this release: {error}") from None
+        if release.parts != signing.parts_of(bundle):
+            raise InputError("the signature is for another bundle")
+        if release.number < (least := next_number(connection)):
+            raise InputError(f"number {release.number} has been used: sign it again as {least}")
+        chosen = audience.choose(connection, to, release.number)
+        for name, part in release.parts.items():
+            _store(connection, bytes.fromhex(part.sha256), bundle.parts[name])
+        facts = {"model": bundle.id, "spaces": spaces(bundle.manifest), "patience": patience}
+        _begin(hub, connection, release.number, signed, chosen, facts)
+    return release.number
+
+
+def widen(hub: Hub, number: int, to: str, force: bool = False) -> int:
+    """Gives how many devices it now has. With `force` it goes on in spite of the evidence, or of a halt."""
+    with hub.write() as connection:
+        trusted = signers.trusted(connection, lock=True)
+        row = find(connection, number)
+        if offers.unpack(row.signed).signer not in trusted:
+            raise InputError(f"release {number} is signed by a retired key: publish its bundle again")
+        if connection.scalar(select(published.c.number).filter_by(rolls_back=number).limit(1)):
+            raise InputError(f"release {number} has been rolled back: publish its bundle again")
+        chosen = audience.choose(connection, to, number)
+        if not force and (objection := _objection(progress.releases(connection, hub.now(), number)[0])):
+            raise InputError(f"release {number} is widened only by force: {objection}")
+        if force:
+            failed = progress.targets(_targets.device).where(progress.state(hub.now()).in_(progress.FAILED))
+            forgiven = _targets.device.in_(failed.where(_targets.release == number).correlate(None))
+            connection.execute(
+                release_targets.update().filter_by(release=number).where(forgiven).values(excused=True)
+            )
+            connection.execute(published.update().filter_by(number=number).values(halted=None))
+        _reach(connection, number, chosen)
+        return progress.releases(connection, hub.now(), number)[0].devices
+
+
+def halt(hub: Hub, number: int) -> None:
+    with hub.write() as connection:
+        if find(connection, number).halted is None:
+            halting.halt(connection, number, "by the operator")
+
+
+def roll_back(hub: Hub, number: int, key: SigningKey | None = None) -> list[int]:
+    """Halt it, and give each of its devices the bundle that it had before, under these new numbers."""
+    with hub.write() as connection:
+        signers.trusted(connection, lock=True)
+        bad, key = find(connection, number), signers.key_for(hub, connection, key)
+        numbers = []
+        for earlier, group in _predecessors(connection, bad).items():
+            parts, facts = {}, {"patience": bad.patience, "rolls_back": number}
+            if earlier:
+                good = find(connection, earlier)
+                parts = _parts(hub, connection, good)
+                facts |= {"model": good.model, "spaces": good.spaces}
+            release = signing.Release(
+                fleet=hub.fleet, number=next_number(connection), parts=parts, rollback=True
+            )
+            _begin(hub, connection, release.number, signing.sign(release, key), Audience(group), facts)
+            numbers.append(release.number)
+        halting.halt(connection, number, "rolled back")
+    return numbers
+
+
+def find(connection: Connection, number: int | None) -> Row[Any]:
+    """None means the latest."""
+    query = select(published).order_by(published.c.number.desc()).limit(1)
+    if number is not None:
+        query = query.filter_by(number=number if 0 < number < 2**31 else 0)
+    if (row := connection.execute(query).first()) is None:
+        raise InputError("nothing has been published" if number is None else f"there is no release {number}")
+    return row
+
+
+def _parts(hub: Hub, connection: Connection, row: Row[Any]) -> dict[str, signing.Part]:
+    """Checked first, so that a key is never lent to what somebody has slipped into the database."""
+    ever = [*signers.trusted(connection), *(signed.signer for signed in offers.rotations(connection))]
+    return signing.verify(offers.unpack(row.signed), signing.Release, ever, hub.fleet).parts
+
+
+def _objection(release: progress.Release) -> str | None:
+    if release.halted:
+        return f"it is halted ({release.halted})"
+    passed, judged = release.counts.get("running", 0), release.devices - release.counts.get("superseded", 0)
+    if passed < CONFIRMED * judged:
+        return f"only {passed} of its {judged} devices have passed probation, and {CONFIRMED:.0%} must"
+    old, new = release.old_accuracy, release.new_accuracy
+    if old is not None and new is not None and new < old:
+        return f"on {release.reports} held-out self-reports it scores {new:.1%}, against {old:.1%} before"
+    return None
+
+
+def _predecessors(connection: Connection, bad: Row[Any]) -> dict[int, list[Row[Any]]]:
+    """Its devices, by the last sound release of another model that each had; 0 where there was none."""
+    history = select(*_targets["device", "release", "state"], *published.c["model", "halted"]).join(published)
+    before, moved_on, own = {}, set(), set()
+    for row in connection.execute(history.order_by(_targets.release)):
+        sound = row.state not in progress.FAILED
+        if row.release == bad.number:
+            own.add(row.device)
+        elif row.release > bad.number:
+            if sound and (row.halted is None or row.state in ("probation", "running")):
+                moved_on.add(row.device)
+        elif sound and row.model != bad.model and (row.halted is None or row.halted == signers.RETIRED):
+            before[row.device] = row.release
+    groups = defaultdict(list)
+    for device in audience.choose(connection, "all", bad.number).devices:
+        if device.id in own and device.id not in moved_on:
+            groups[before.get(device.id, 0)].append(device)
+    return groups
+
+
+def _store(connection: Connection, digest: bytes, data: bytes) -> None:
+    statement = insert(connection, release_chunks)
+    repair = statement.on_conflict_do_update(
+        index_elements=["digest", "position"],
+        set_={"data": statement.excluded.data},
+        where=release_chunks.c.data != statement.excluded.data,
+    )
+    for position, at in enumerate(range(0, len(data), wire.MAX_CHUNK)):
+        connection.execute(
+            repair, {"digest": digest, "position": position, "data": data[at : at + wire.MAX_CHUNK]}
+        )
+
+
+def _begin(
+    hub: Hub,
+    connection: Connection,
+    number: int,
+    signed: wire.Signed,
+    chosen: Audience,
+    facts: dict[str, Any],
+) -> None:
+    row = {"number": number, "signed": msgspec.msgpack.encode(signed), "published_at": hub.now()}
+    connection.execute(published.insert().values(row | facts))
+    _reach(connection, number, chosen)
+
+
+def _reach(connection: Connection, number: int, chosen: Audience) -> None:
+    if chosen.everyone:
+        connection.execute(published.update().filter_by(number=number).values(everyone=True))
+    if chosen.study is not None:
+        statement = insert(connection, release_studies).values(release=number, study=chosen.study)
+        connection.execute(statement.on_conflict_do_nothing())
+    rows = [
+        {
+            "device": row.id,
+            "release": number,
+            "participant": row.participant,
+            "state": "superseded" if offers.status_of(row).highest > number else "waiting",
+        }
+        for row in chosen.devices
+    ]
+    if rows:
+        connection.execute(insert(connection, release_targets).on_conflict_do_nothing(), rows)
+    halting.tell_audience(connection, number)

@@ -1,0 +1,61 @@
+"""Signed-in browsers, and the one-use links that sign one in."""
+
+import secrets
+
+from sqlalchemy import delete, insert, select
+
+from emotide_hub.hub import Hub
+from emotide_hub.schema import sessions
+from emotide_hub.staff.viewer import Viewer, digest
+
+SESSION_SECONDS = 12 * 3600
+LINK_SECONDS = 72 * 3600
+
+
+def start(hub: Hub, account: int | None) -> str:
+    """The secret of a new session."""
+    return _add(hub, account, None, SESSION_SECONDS)
+
+
+def link(hub: Hub, account: int | None = None, next: str = "/") -> str:
+    """A path on the hub that signs one browser in, once. Without an account, it signs in as the operator."""
+    return f"/enter/{_add(hub, account, next, LINK_SECONDS)}"
+
+
+def open_link(hub: Hub, secret: str) -> tuple[str, str] | None:
+    """Spend a link: the secret of its session and where it leads."""
+    own = sessions.c.digest == digest(secret), sessions.c.leads_to.is_not(None)
+    with hub.write() as connection:
+        row = connection.execute(select(sessions).where(*own).with_for_update()).first()
+        who = Viewer.of(connection, row.account) if row else None
+        # Mail scanners open links. One for a first password is spent only by choosing the password.
+        if not (who and who.needs_password):
+            connection.execute(delete(sessions).where(*own))
+    if row is None or row.expires_at < hub.now():
+        return None
+    return start(hub, row.account), row.leads_to
+
+
+def viewer(hub: Hub, secret: str) -> Viewer | None:
+    live = (
+        sessions.c.digest == digest(secret),
+        sessions.c.leads_to.is_(None),
+        sessions.c.expires_at > hub.now(),
+    )
+    with hub.read() as connection:
+        row = connection.execute(select(sessions.c.account).where(*live)).first()
+        return Viewer.of(connection, row.account) if row else None
+
+
+def end(hub: Hub, secret: str) -> None:
+    with hub.write() as connection:
+        connection.execute(delete(sessions).where(sessions.c.digest == digest(secret)))
+
+
+def _add(hub: Hub, account: int | None, leads_to: str | None, seconds: float) -> str:
+    secret = secrets.token_urlsafe(32)
+    row = {"digest": digest(secret), "account": account, "leads_to": leads_to}
+    with hub.write() as connection:
+        connection.execute(delete(sessions).where(sessions.c.expires_at < hub.now()))
+        connection.execute(insert(sessions).values(**row, expires_at=hub.now() + seconds))
+    return secret

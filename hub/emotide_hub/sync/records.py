@@ -1,0 +1,97 @@
+"""Storing records exactly once."""
+
+from collections import defaultdict
+
+import msgspec
+from sqlalchemy import Connection, Table, select
+
+from emotide import wire
+from emotide_hub import schema
+from emotide_hub.database import Row, insert_new
+from emotide_hub.sync import sums
+
+TABLES: dict[type, Table] = {
+    wire.Estimate: schema.estimates,
+    wire.SelfReport: schema.reports,
+    wire.Prompt: schema.prompts,
+    wire.Coverage: schema.coverage,
+    wire.Bridge: schema.bridges,
+    wire.Consent: schema.consents,
+    wire.Withdrawal: schema.withdrawals,
+    wire.Tombstone: schema.tombstones,
+}
+UNDOABLE = (schema.estimates, schema.reports, schema.prompts, schema.coverage, schema.bridges)
+_encode = msgspec.json.Encoder().encode
+
+
+class Records:
+    """Gathers records from any number of devices, to be stored with a few statements."""
+
+    def __init__(self) -> None:
+        self._rows: dict[Table, dict[tuple[int, str], Row]] = defaultdict(dict)
+
+    def add(
+        self,
+        participant: int,
+        device: int,
+        id: str,
+        start_ms: int,
+        utc_offset: int,
+        certain: bool,
+        body: wire.Body,
+    ) -> None:
+        row = msgspec.structs.asdict(body)
+        row.update(
+            participant=participant,
+            device=device,
+            id=id,
+            start=start_ms / 1000,
+            utc_offset=utc_offset,
+            certain=certain,
+        )
+        if "duration_ms" in row:
+            row["end"] = (start_ms + row.pop("duration_ms")) / 1000
+        if isinstance(body, wire.Estimate):
+            shares = {name: share / wire.WHOLE for name, share in body.probabilities.items()}
+            row["probabilities"] = _encode(shares).decode()
+        self._rows[TABLES[type(body)]].setdefault((device, id), row)
+
+    def store(self, connection: Connection) -> dict[Table, list[Row]]:
+        """Give the rows that were new. The caller holds the lock of each device."""
+        if not self._rows:
+            return {}
+        tombstones = schema.tombstones
+        senders = {device for rows in self._rows.values() for device, _ in rows}
+        query = select(tombstones.c.device, tombstones.c.target).where(tombstones.c.device.in_(senders))
+        undone = set(map(tuple, connection.execute(query)))
+
+        new = {}
+        for table, gathered in self._rows.items():
+            skipped = undone if table in UNDOABLE else ()
+            if rows := [row for key, row in gathered.items() if key not in skipped]:
+                new[table] = insert_new(connection, table, rows)
+                sums.apply(connection, table, new[table], +1)
+        _take_back(connection, new.get(tombstones, []))
+        _revise(connection, [row for rows in new.values() for row in rows])
+        return new
+
+
+def _take_back(connection: Connection, tombstones: list[Row]) -> None:
+    targets = defaultdict(list)
+    for row in tombstones:
+        targets[row["device"]].append(row["target"])
+    for device, ids in targets.items():
+        for table in UNDOABLE:
+            statement = table.delete().filter_by(device=device).where(table.c.id.in_(ids)).returning(table)
+            sums.apply(connection, table, connection.execute(statement).mappings().all(), -1)
+
+
+def _revise(connection: Connection, rows: list[Row]) -> None:
+    latest = {row["participant"]: row["utc_offset"] for row in sorted(rows, key=lambda row: row["start"])}
+    by_offset = defaultdict(list)
+    for participant, offset in latest.items():
+        by_offset[offset].append(participant)
+    people = schema.participants
+    for offset, members in by_offset.items():
+        statement = people.update().where(people.c.id.in_(members))
+        connection.execute(statement.values(utc_offset=offset, revision=people.c.revision + 1))

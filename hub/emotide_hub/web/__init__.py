@@ -1,0 +1,1 @@
+"""The web application: its API, and what every request passes through."""
