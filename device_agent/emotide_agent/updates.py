@@ -228,12 +228,8 @@ class Updates:
 
     def _refuse(self, number: int, reason: object) -> None:
         self.cancel()
-        journal = self._journal
-        journal.offered, journal.pending, journal.crashes = (
-            wire.Outcome(number, "refused", brief(reason)),
-            False,
-            0,
-        )
+        self._journal.offered = wire.Outcome(number, "refused", brief(reason))
+        self._journal.pending, self._journal.crashes = False, 0
 
     def _go_back(self, reason: object) -> None:
         journal = self._journal
@@ -244,11 +240,12 @@ class Updates:
         journal.probation = journal.crashes = 0
 
     def _model(self, release: Release | None) -> Model:
-        return self._parts.model(release) if release and release.parts else self._own or load_model()
+        with memory.loading():
+            model = self._parts.model(release) if release and release.parts else self._own or load_model()
+            model.load()
+        return model
 
     def _switch(self, model: Model) -> Tracker:
-        for name in model.manifest.hashes.keys() & {"features.onnx", "speaker.onnx"}:
-            model.graph(name.removesuffix(".onnx"))  # now, so that what loading takes can be given back
         self._agent.tracker.switch(model)
         memory.give_back()
         return self._agent.tracker

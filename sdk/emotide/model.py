@@ -39,6 +39,11 @@ class Model:
             self._unloaded.pop(name, None)
         return self._graphs[name]
 
+    def load(self) -> None:
+        """Every graph now, for a host that runs for long."""
+        for name in list(self._unloaded):
+            self.graph(name)
+
     def features(self, samples: Floats) -> Floats:
         """The feature vector of 16 kHz speech. A long stretch gives the mean of its pieces."""
         pieces = np.array_split(samples, -(-len(samples) // LONGEST_PIECE))
@@ -61,8 +66,7 @@ class Model:
 def locate(name: str | os.PathLike[str] | None = None) -> Path:
     """The file of a shipped model's name, or else the path as given."""
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.emotide"))}
-    if name is None or name == "default":
-        return shipped.get("default") or shipped["is09"]
+    name = "default" if name is None else name
     if isinstance(name, str) and name in shipped:
         return shipped[name]
     if not Path(name).is_file():
