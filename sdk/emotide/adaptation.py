@@ -13,6 +13,7 @@ from emotide.manifest import SLOTS, Abstention, Adaptation
 from emotide.model import Model
 
 Indices = NDArray[np.intp]
+PIECE = 200  # rows classified at once: more would outgrow the cache, and the agent's memory
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,13 @@ class Adapted:
 
     def predict(self, features: ArrayLike) -> Floats:
         """[N, features] -> [N, classes]"""
-        rows = np.asarray(features, np.float32)
-        (probabilities,) = self.model.graph("classify")(rows, self.weights, self.context, self.mask)
+        rows, classify = np.asarray(features), self.model.graph("classify")
+        if rows.shape[1:] != (self.model.manifest.size,):
+            raise InputError(f"features must be shaped [N, {self.model.manifest.size}], not {rows.shape}")
+        probabilities = np.empty((len(rows), SLOTS), np.float32)
+        for at in range(0, len(rows), PIECE):
+            piece = np.asarray(rows[at : at + PIECE], np.float32)
+            (probabilities[at : at + PIECE],) = classify(piece, self.weights, self.context, self.mask)
         return self.model.finite(probabilities[:, self.slots], "probabilities")
 
     def limits(self, probabilities: NDArray[np.floating]) -> Abstention:

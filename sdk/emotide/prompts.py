@@ -136,7 +136,7 @@ class PromptPolicy:
     def observe(self, estimate: Estimate) -> None:
         """Call with each estimate that the tracker gives."""
         self._recent.append(estimate)
-        self._heard.append((estimate.end, self._worth(estimate)))
+        self._heard.append((estimate.end, self._worths([estimate])[0]))
         self._own_end = estimate.end
         self._forget()
 
@@ -188,12 +188,13 @@ class PromptPolicy:
             raise InputError("no prompt is open: it was answered, or it expired")
         return self.prompt
 
-    def _worth(self, estimate: Estimate) -> float:
-        reported = {report.label for report in self.tracker.reports if report.space == estimate.space}
+    def _worths(self, estimates: Iterable[Estimate]) -> list[float]:
+        space = self.tracker.model.space
+        reported = {report.label for report in self.tracker.reports if report.space == space}
         # A voice that slips through the speaker check looks uncertain, and the wearer cannot tell whose
         # words a prompt is about. So speech in company is worth less.
         alone = self.tracker.position - self._company > self.settings.recent_seconds
-        return worth(estimate, reported) * (1 if alone else 0.5)
+        return [worth(estimate, reported) * (1 if alone else 0.5) for estimate in estimates]
 
     def _forget(self) -> None:
         while self._recent and self.tracker.position - self._recent[0].end > self.settings.recent_seconds:
@@ -235,8 +236,9 @@ class PromptPolicy:
         return self._random.choice(self._recent) if spent >= self._moment else None
 
     def _best(self, spent: float) -> Estimate | None:
-        best = max(self._recent, key=self._worth)
-        value = self._worth(best)
+        worths = self._worths(self._recent)
+        value = max(worths)
+        best = self._recent[worths.index(value)]
         # Ask unless the rest of the slot should, going by the past day, bring something better.
         past = [(heard, other) for heard, other in self._heard if self.tracker.position - heard < DAY]
         span = min(self.tracker.position - past[0][0], self.settings.waking_seconds)

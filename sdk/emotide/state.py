@@ -1,6 +1,8 @@
 """A wearer's personal state: self-reports and the voice profile. Adapted weights follow from these."""
 
 import zlib
+from collections import Counter
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -9,6 +11,7 @@ from emotide.audio import Floats
 from emotide.errors import InputError
 
 FORMAT = 1
+MOST_REPORTS = 500  # of one class; learning levels off long before, and memory must not grow for years
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -23,6 +26,17 @@ class Report(msgspec.Struct, frozen=True):
 
     def __repr__(self) -> str:
         return f"Report(id={self.id!r}, space={self.space!r}, label={self.label!r})"
+
+
+def latest(reports: Sequence[Report]) -> list[Report]:
+    """Without those that MOST_REPORTS newer ones of the same class and feature space follow."""
+    left = Counter((report.space, report.label) for report in reports)
+    kept = []
+    for report in reports:
+        if left[report.space, report.label] <= MOST_REPORTS:
+            kept.append(report)
+        left[report.space, report.label] -= 1
+    return kept
 
 
 class Voice(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from emotide import adaptation, audio, voice
@@ -14,7 +15,7 @@ from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.model import Model
 from emotide.segmenter import Segmenter, Utterance, trim, utterances
-from emotide.state import Report, State, Voice
+from emotide.state import Report, State, Voice, latest
 
 
 class Tracker:
@@ -93,9 +94,9 @@ class Tracker:
         """Probabilities [N, classes] for the features of earlier estimates, as the model stands now."""
         return self._adapted.predict(features)
 
-    def relabel(self, features: ArrayLike) -> list[str | None]:
-        """The labels that go with `predict`, where the sound itself leaves no doubt."""
-        rows, limits = self.predict(features), self._adapted.limits
+    def labels(self, probabilities: ArrayLike) -> list[str | None]:
+        """Those that go with what `predict` gave, where the sound itself leaves no doubt."""
+        rows, limits = np.asarray(probabilities), self._adapted.limits
         return [self.classes[row.argmax()] if row.max() >= limits(row).confidence else None for row in rows]
 
     def report(self, estimate: Estimate, label: str) -> Report:
@@ -122,9 +123,11 @@ class Tracker:
 
     def adapt(self) -> None:
         """One ASPF round over the reports so far. Without new ones, nothing changes."""
-        labels = {report.id: report.label for report in self.reports}
+        kept = latest(self.reports)
+        labels = {report.id: report.label for report in kept}
         if labels != self._state.learned:
             self._learn(labels)
+        self._state.reports = {report.id: report for report in kept}
 
     @property
     def round(self) -> int:

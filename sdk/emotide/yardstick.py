@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 SIZE = 3_000  # utterances; the errors of successive bridges add up, so each must be small
 LEAST = 50  # with fewer, the measurement's noise would do more harm than most changes
-_PIECE = 200  # relabelled at once, which bounds the model's working memory
 
 
 class Reading(NamedTuple):
@@ -52,10 +51,8 @@ class Yardstick:
             self.clear(len(estimate.features), len(tracker.classes))
         if version != self._version and (count := min(self._added, SIZE)):
             before = Reading(*self._version, self._labels[:count], self._probabilities[:count].copy())
-            for at in range(0, count, _PIECE):
-                rows = slice(at, min(at + _PIECE, count))
-                self._labels[rows] = tracker.relabel(self._features[rows])
-                self._probabilities[rows] = tracker.predict(self._features[rows])
+            self._probabilities[:count] = tracker.predict(self._features[:count])
+            self._labels[:count] = tracker.labels(self._probabilities[:count])
             after = Reading(*version, self._labels[:count], self._probabilities[:count])
             found = bridge(before, after, tracker.classes)
         self._kind, self._version = kind, version

@@ -2,6 +2,7 @@ import socket
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -145,3 +146,24 @@ tracker.adapt()
 print([name for name in ("torch", "pandas", "scipy", "sklearn", "av", "opensmile") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_a_tracker_keeps_the_latest_500_reports_of_each_class():
+    tracker = taught("is09", ["sadness"])
+    (rare,), estimate = tracker.reports, tracker.classify(sentences()[1], RATE)
+    made = [tracker.report(replace(estimate, features=estimate.features + n), "neutral") for n in range(503)]
+    tracker.adapt()
+    assert tracker.reports == [rare, *made[3:]]
+    assert opinion(Tracker.restore(model("is09"), tracker.save())) == opinion(tracker)
+
+
+def test_predict_takes_any_number_of_rows_and_names_a_wrong_shape():
+    tracker = taught()
+    estimates = [tracker.classify(sentence, RATE) for sentence in sentences()[:3]]
+    rows = np.tile([estimate.features for estimate in estimates], (150, 1))
+    expected = np.tile([list(estimate.probabilities.values()) for estimate in estimates], (150, 1))
+    assert tracker.predict(rows) == pytest.approx(expected, abs=1e-4)
+    assert tracker.labels(expected[:3]) == [estimate.label for estimate in estimates]
+    assert tracker.predict(rows[:0]).shape == (0, 4)
+    with pytest.raises(InputError, match="shaped"):
+        tracker.predict(rows[0])
