@@ -19,7 +19,7 @@ from emotide_agent.controls import Controls
 from emotide_agent.microphone import Microphone
 from emotide_agent.page import Page
 from emotide_agent.recording import Recording
-from emotide_agent.source import Sound, Source
+from emotide_agent.source import Source
 from emotide_agent.terminal import Terminal
 from emotide_hub import participants, server, sessions, studies, tokens
 
@@ -93,14 +93,7 @@ def _source(recording: Path | None, now: Callable[[], float], *, once: bool) -> 
         if answer.strip().lower() in ("y", "yes"):
             return Microphone(now)
     _say("Playing the built-in sample. Its voice is synthetic (Piper), so it has no real emotion.")
-    return Recording(SAMPLE, now) if once else Loop(SAMPLE, now, live=True)
-
-
-class Loop(Recording):
-    def read(self) -> Sound | None:
-        if (sound := super().read()) is None:
-            self._blocks = self._split(SAMPLE)
-        return sound or super().read()
+    return Recording(SAMPLE, now, live=not once, repeat=not once)
 
 
 def _has_microphone() -> bool:

@@ -14,7 +14,7 @@ from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.model import Model
 from emotide.tracker import Tracker
-from emotide_agent import permission, status, voice
+from emotide_agent import health, memory, permission, voice
 from emotide_agent.clock import Clock, SystemClock
 from emotide_agent.coverage import LISTENING, Activity, Coverage
 from emotide_agent.diary import Diary
@@ -91,7 +91,7 @@ class Agent:
             self.updates = stack.enter_context(Updates(self, self._model))
             self.adopt(self.updates.load(self._load))
             self._follow_settings()
-            self._health = status.health(self)
+            self._health = health.measure(self)
             if self._online:
                 stack.enter_context(self.link)
             stack.callback(self._close)
@@ -175,11 +175,11 @@ class Agent:
         self.link.hurry()
 
     def publish(self) -> None:
-        before, self._health = self._health, status.health(self)
+        before, self._health = self._health, health.measure(self)
         if (before.disk_full, before.problem) != (self._health.disk_full, self._health.problem):
             self.link.hurry()
         if self.view.hold != "erased":
-            status.publish(self, self._health)
+            health.publish(self, self._health)
 
     def end_take(self) -> None:
         take, self.take = self.take, None
@@ -256,6 +256,7 @@ class Agent:
             self.folder.retry()
             self._time.mark()
             self.publish()
+        memory.give_back()
         for chore in self.chores:
             chore()
 

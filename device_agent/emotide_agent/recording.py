@@ -1,5 +1,6 @@
 """A file as the agent's source."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,13 +20,16 @@ class Recording:
     The whole file is decoded once beforehand, so that a broken one stores nothing.
     """
 
-    def __init__(self, path: Path, now: Callable[[], float], *, live: bool = False) -> None:
+    def __init__(
+        self, path: Path, now: Callable[[], float], *, live: bool = False, repeat: bool = False
+    ) -> None:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file; a pipe or a folder cannot be taken as a recording")
         self.live = live
         self._now = now
         self._seconds = sum(map(len, decode.blocks(path))) / RATE
-        self._blocks = self._split(path)
+        plays = itertools.repeat(path) if repeat and self._seconds else [path]
+        self._blocks: Iterator[NDArray[np.float32]] = itertools.chain.from_iterable(map(self._split, plays))
         self._end: float | None = None
 
     def read(self) -> Sound | None:

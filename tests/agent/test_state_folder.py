@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from emotide import wire
-from emotide_agent import status
+from emotide_agent import health
 from tests.agent.rig import SAMPLE, command, sentences
 from tests.needs import eventually
 from tests.virtual_microphone import VirtualMicrophone
@@ -65,7 +65,7 @@ def test_a_full_disk_stops_nothing_is_reported_and_loses_nothing_once_there_is_r
 
 def test_the_battery_is_reported_where_there_is_one(enrolled, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil._pslinux, "POWER_SUPPLY_PATH", str(tmp_path / "power"))
-    assert status.battery() is None
+    assert health.battery() is None
     (tmp_path / "power/BAT0").mkdir(parents=True)
     (tmp_path / "power/BAT0/capacity").write_text("41\n")
     with enrolled().running() as device:

@@ -1,8 +1,8 @@
 // The agent holds all the state. This shows it, and passes on what the wearer taps.
 "use strict";
 
-const COLOURS = { anger: "#d55e00", happiness: "#f0c808", sadness: "#0072b2", neutral: "#8a94a0", "": "#d9dde3" };
-const SPARE_COLOURS = ["#cc79a7", "#009e73", "#56b4e9", "#5b3a8c"];
+const COLOURS = { anger: "#d55e00", happiness: "#009e73", sadness: "#0072b2", neutral: "#8a94a0", "": "#d9dde3" };
+const SPARE_COLOURS = ["#cc79a7", "#e69f00", "#56b4e9", "#5b3a8c"];
 const OVER = {
   erased: "The study has erased your data from it.",
   withdrawn: "You have withdrawn. Please give the device back to the study team.",
