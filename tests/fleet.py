@@ -10,8 +10,9 @@ from sqlalchemy import select
 from emotide import wire
 from emotide.invite import Invite
 from emotide.sealing import Envelope, Seal
-from emotide_hub import ingest, participants, schema
-from emotide_hub.records import Records
+from emotide_hub import participants, schema
+from emotide_hub.sync import ingest
+from emotide_hub.sync.records import Records
 
 CLASSES = wire.Settings().classes
 

@@ -1,7 +1,8 @@
 import pytest
 
 from emotide_agent import release_job
-from emotide_hub import errands, server
+from emotide_hub import server
+from emotide_hub.sync import errands
 from tests.release.rig import Device
 from tests.servers import Mosquitto, database, hub, postgres, postgres_server  # noqa: F401
 

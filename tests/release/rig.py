@@ -8,8 +8,9 @@ import msgspec
 
 from emotide import signing
 from emotide.model import Model
-from emotide_hub import devices, progress, rollout, schema, signers
-from emotide_hub.release_schema import releases
+from emotide_hub import devices, schema
+from emotide_hub.release import progress, rollout, signers
+from emotide_hub.schema import releases
 from tests.agent import rig
 from tests.release.bundles import shipped
 

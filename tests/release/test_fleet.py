@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from emotide.errors import InputError
-from emotide_hub import rollout
+from emotide_hub.release import rollout
 from tests.release import bundles
 from tests.release.rig import Device, own, publish, release
 

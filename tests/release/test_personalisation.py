@@ -10,7 +10,7 @@ from emotide import Tracker, decode
 from emotide.errors import InputError
 from emotide.model import Model
 from emotide_agent.release_trial import held_out
-from emotide_hub import rollout
+from emotide_hub.release import rollout
 from tests.agent.rig import RATE, sentences
 from tests.needs import corpus
 from tests.release import bundles

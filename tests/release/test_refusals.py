@@ -8,8 +8,9 @@ from nacl.signing import SigningKey
 
 from emotide import selftest, signing, wire
 from emotide_agent import release_probe, release_trial
-from emotide_hub import devices, releases, schema
-from emotide_hub.release_schema import release_chunks
+from emotide_hub import devices, schema
+from emotide_hub.release import offers
+from emotide_hub.schema import release_chunks
 from tests.needs import eventually
 from tests.release import bundles
 from tests.release.rig import key_of, own, publish, slip_in, statement
@@ -67,7 +68,7 @@ def test_a_replayed_old_release_is_refused_even_after_a_restart(device, monkeypa
     device.take(bundles.head(2))
     device.agent.__exit__(None, None, None)
 
-    monkeypatch.setattr(releases, "offer_for", lambda *_: old)
+    monkeypatch.setattr(offers, "offer_for", lambda *_: old)
     with device.hub.write() as connection:
         devices.touch(connection, schema.devices.c.id > 0)
     with device.running():
@@ -78,7 +79,7 @@ def test_a_replayed_old_release_is_refused_even_after_a_restart(device, monkeypa
 def test_the_release_in_use_is_no_replay_when_the_next_is_halted_unheard(device, monkeypatch):
     first = device.take(bundles.head(1), probation=1)
     device.hear()
-    monkeypatch.setattr(releases, "status_of", lambda _: wire.ReleaseStatus())  # the hub has not heard
+    monkeypatch.setattr(offers, "status_of", lambda _: wire.ReleaseStatus())  # the hub has not heard
     second = publish(device.hub, bundles.nan(), "all")
     device.reach(second, "refused")
     eventually(lambda: device.agent.link.desired.offer.number == first)

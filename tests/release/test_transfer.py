@@ -5,7 +5,7 @@ import pytest
 from emotide import wire
 from emotide.errors import HubError
 from emotide_agent import release_job
-from emotide_hub import releases, rollout
+from emotide_hub.release import offers, rollout
 from tests.release import bundles
 from tests.release.rig import Device, own, publish
 
@@ -13,13 +13,13 @@ from tests.release.rig import Device, own, publish
 @pytest.fixture
 def sent(monkeypatch):
     """Each request for a chunk, with the size of its answer."""
-    log, chunk = [], releases.chunk
+    log, chunk = [], offers.chunk
 
     def logged(connection, request):
         log.append((request, len((answer := chunk(connection, request)).data)))
         return answer
 
-    monkeypatch.setattr(releases, "chunk", logged)
+    monkeypatch.setattr(offers, "chunk", logged)
     return log
 
 

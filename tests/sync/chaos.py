@@ -9,8 +9,9 @@ from sqlalchemy import func, select
 
 from emotide import wire
 from emotide_agent import lifecycle
-from emotide_hub import participants, records, schema, studies
+from emotide_hub import participants, schema, studies
 from emotide_hub.hub import Hub
+from emotide_hub.sync import records
 from tests.fleet import rows
 from tests.needs import eventually
 from tests.servers import Mosquitto, Process

@@ -14,8 +14,9 @@ from emotide.broker import Broker
 from emotide.invite import Invite
 from emotide.sealing import Envelope, Rejected
 from emotide_agent.outbox import Outbox
-from emotide_hub import ingest, participants, schema
+from emotide_hub import participants, schema
 from emotide_hub.hub import Hub
+from emotide_hub.sync import ingest
 from tests.fleet import estimate, rows
 from tests.sync import vectors
 from tests.sync.wearable import World

@@ -15,8 +15,9 @@ from emotide.invite import Invite
 from emotide.mqtt import Connection
 from emotide_agent import identity
 from emotide_cli.main import main
-from emotide_hub import ingest, participants
+from emotide_hub import participants
 from emotide_hub.server import running
+from emotide_hub.sync import ingest
 from tests.fleet import estimate, refusals
 from tests.needs import eventually, free_port, program
 from tests.servers import Mosquitto

@@ -10,9 +10,10 @@ from emotide.errors import HubError, InputError
 from emotide.mqtt import Connection
 from emotide_agent import identity
 from emotide_agent.outbox import Outbox
-from emotide_hub import devices, ingest, participants, schema, studies
+from emotide_hub import devices, participants, schema, studies
 from emotide_hub.hub import Hub
 from emotide_hub.server import running
+from emotide_hub.sync import ingest
 from tests.fleet import Device, estimate, refusals, rows
 from tests.needs import eventually, free_port
 from tests.sync.wearable import World, enrolled, linked, stored
