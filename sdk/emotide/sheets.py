@@ -15,6 +15,7 @@ import charset_normalizer
 from emotide.errors import InputError
 
 MAX_BYTES = 256 * 2**20
+MAX_LINES, MAX_COLUMNS = 2**20, 2**14  # a spreadsheet's own
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TITLE_ROWS = 20
 _SEPARATORS = ",;\t|"
@@ -28,13 +29,21 @@ class HeaderError(InputError):
         self.missing = missing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
+    """Cells are trimmed, go by their heading's `key`, and are "" where the row is short."""
+
     number: int  # as a spreadsheet counts, from 1
-    cells: dict[str, str]  # trimmed, under each heading's `key`; "" where the row is short
+    _places: dict[str, int]  # of the headings, shared by all rows
+    _values: list[str]
 
     def __getitem__(self, column: str) -> str:
-        return self.cells.get(column, "")
+        place = self._places.get(column, MAX_COLUMNS)
+        return self._values[place] if place < len(self._values) else ""
+
+    @property
+    def cells(self) -> dict[str, str]:
+        return {column: self[column] for column in self._places}
 
 
 def key(text: str) -> str:
@@ -59,8 +68,8 @@ def parse(
 
     Titles above the header, blank rows and repeats of the header are passed over.
 
-    >>> parse(b"Cohort\\nName; Age\\n\\nP001; 40\\n", ["name"])
-    [Row(number=4, cells={'name': 'P001', 'age': '40'})]
+    >>> [(row.number, row.cells) for row in parse(b"Cohort\\nName; Age\\n\\nP001; 40\\n", ["name"])]
+    [(4, {'name': 'P001', 'age': '40'})]
     """
     if len(data) > limit:
         raise InputError(f"{name} is larger than the limit of {limit:,} bytes")
@@ -71,24 +80,22 @@ def parse(
     text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if text is None:
         raise InputError(f"{name} is not text in a known encoding: save it as CSV UTF-8")
-    headings, records = _find_header(str(text), required, name)
-    named = [heading for heading in headings if heading]
-    if len(set(named)) < len(named):
-        twice = next(heading for heading in named if named.count(heading) > 1)
-        raise InputError(f"{name} has two columns named {twice!r}")
-    rows = []
-    first = headings.index(named[0])
+    headings, records = _find_header(_checked(str(text), name), required, name)
+    if len(headings) > MAX_COLUMNS:
+        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns")
+    places: dict[str, int] = {}
+    for place, heading in enumerate(headings):
+        if heading and places.setdefault(heading, place) != place:
+            raise InputError(f"{name} has two columns named {heading!r}")
+    rows, named = [], list(places)
     for number, cells in records:
-        if not any(cells):
-            continue
-        if len(cells) > first and key(cells[first]) == named[0] and [key(c) for c in cells if c] == named:
+        row = Row(number, places, cells)
+        if not any(cells) or (key(row[named[0]]) == named[0] and [key(c) for c in cells if c] == named):
             continue
         if any(cells[len(headings) :]):
             raise InputError(
                 f"{name}, row {number}: more cells than the header has; quote a cell that holds the separator"
             )
-        cells += [""] * (len(headings) - len(cells))
-        row = Row(number, {heading: cell for heading, cell in zip(headings, cells, strict=False) if heading})
         for column in required:
             if not row[column]:
                 raise InputError(f"{name}, row {number}: the {column} is empty")
@@ -96,8 +103,16 @@ def parse(
     return rows
 
 
+def _checked(text: str, name: str) -> bytes:
+    """As UTF-8, which a stream can share where it would copy a string to four times its size."""
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise InputError(f"{name} has more than {MAX_LINES:,} lines")
+    # Trailing spaces after a closing quote would fail the strict reader, which an unclosed quote must.
+    return re.sub(r'" +(?=[\r\n]|\Z)', '"', text).encode()
+
+
 def _find_header(
-    text: str, required: Collection[str], name: str
+    text: bytes, required: Collection[str], name: str
 ) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """The separator is the one that reveals the required headings, so no cell's content can mislead."""
     best: set[str] = set()
@@ -119,12 +134,9 @@ def _find_header(
     )
 
 
-def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    # Trailing spaces after a closing quote would fail the strict reader, which an unclosed quote must.
-    text = re.sub(r'(?<=") +(?=[\r\n]|\Z)', "", text)
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
+def _records(text: bytes, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 0
     try:
         for number, cells in enumerate(reader, 1):

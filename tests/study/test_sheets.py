@@ -1,5 +1,6 @@
 import csv
 import io
+import tracemalloc
 
 import pytest
 from hypothesis import example, given, settings
@@ -46,6 +47,25 @@ def test_a_table_reads_alike_however_it_was_saved(data):
 def test_a_refusal_names_the_row_and_the_cause(data, cause):
     with pytest.raises(InputError, match=cause):
         sheets.parse(data, ["id"], limit=400)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b"id\n" + b"\n" * 2**20, "1,048,576 lines"), (b"id" + b"," * 2**14, "16,384 columns")],
+    ids=["long", "wide"],
+)
+def test_a_table_larger_than_a_spreadsheet_is_refused(data, cause):
+    with pytest.raises(InputError, match=cause):
+        sheets.parse(data, ["id"])
+
+
+def test_short_rows_under_a_wide_header_take_no_room_for_their_empty_cells():
+    data = ",".join(["id", *map(str, range(5_000))]).encode() + b"\nP001" * 1_000
+    tracemalloc.start()
+    rows = sheets.parse(data, ["id"])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert (len(rows), rows[-1]["4999"], held < 20e6) == (1_000, "", True)
 
 
 @settings(derandomize=True, deadline=None)
