@@ -13,8 +13,8 @@ from emotide.audio import RATE
 from emotide.segmenter import utterances
 from emotide.state import State
 from emotide_training import acoustics, corpora
+from emotide_training.corpora.clip import CLASSES
 
-CLASSES = ("anger", "happiness", "sadness", "neutral")
 NEMO_WOMEN = ("EB0", "IC0", "KD0", "MK0")  # by the corpus's own table
 read = functools.cache(decode.read)
 
@@ -35,8 +35,7 @@ def in_quiet(samples, rng):
 
 def in_field(samples, rng):
     rooms, sounds = day.recordings("rooms/test"), day.recordings("esc10/test")
-    wet = acoustics.in_room(samples, rooms[rng.integers(len(rooms))])
-    return acoustics.with_noise(wet, sounds[rng.integers(len(sounds))], 15)
+    return acoustics.in_noisy_room(samples, rooms, sounds, 15, rng)
 
 
 def quiet_speech(model):

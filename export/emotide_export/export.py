@@ -6,17 +6,18 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from emotide import selftest, smile
 from emotide.audio import RATE, Floats
 from emotide.bundle import Bundle, digest
 from emotide.graph import Graph
-from emotide.manifest import SLOTS, Abstention, Adaptation, Manifest, Notice, TestVector
+from emotide.manifest import Abstention, Adaptation, Manifest, Notice, TestVector
 from emotide.model import Model
 from emotide_export import graphs
 from emotide_export.listening import Listening
 from emotide_export.network import Network
+from emotide_export.personal import personal_parts
 
 INT8_TOLERANCE = 1e-2  # between runtimes, on one int8 graph
 ROUNDING_TOLERANCE = 0.25  # between an int8 graph and torch's floats, on the worst value
@@ -47,8 +48,9 @@ def export(trained: Trained, listening: Listening, like: Bundle | None = None) -
         parts["features.onnx"] = data = _features(trained.features, trained.int8, probes, like)
         graph = Graph("features", data)
         space, rows = digest(data)[:12], [graph(probe)[0] for probe in probes]
-    parts |= personal(trained, torch.from_numpy(np.stack(rows)))
-    parts["weights.f32"] = trained.network.flat_weights().numpy().astype("<f4").tobytes()
+    parts |= personal_parts(
+        trained.network, len(trained.classes), trained.adaptation.pairs, torch.from_numpy(np.stack(rows))
+    )
     parts["test.f32"] = synthetic_vowel(1.0).astype("<f4").tobytes()
     manifest = Manifest(
         name=trained.name,
@@ -108,50 +110,3 @@ def _features(
         if all(a.shape == b.shape and selftest.error(a, b) < 1e-4 for a, b in pairs):
             return known
     return data
-
-
-def personal(trained: Trained, rows: Tensor) -> dict[str, bytes]:
-    network = trained.network.eval()
-    labels = torch.eye(SLOTS)[torch.arange(len(rows)) % len(trained.classes)]
-    classes = (torch.arange(SLOTS) < len(trained.classes)).float()
-    weights = network.flat_weights()
-    reports = [(rows, labels), (rows[:1], labels[:1]), (rows[:1] * 0, labels[:1] * 0)]
-    with torch.no_grad():
-        prepared = [network.prepare(*case) for case in reports]
-    context, inputs = prepared[0]
-    generator = torch.Generator().manual_seed(0)
-    left, right = torch.randint(len(rows), (2, trained.adaptation.pairs), generator=generator)
-    moved = weights + 0.01 * torch.randn(len(weights), generator=generator)
-
-    personal = {"weights": weights, "context": context, "classes": classes}
-    batch = {
-        "left": inputs[left],
-        "right": inputs[right],
-        "left_labels": labels[left],
-        "right_labels": labels[right],
-    }
-    prepare = graphs.convert(
-        graphs.Function(network, network.prepare),
-        {"features": rows, "labels": labels},
-        ["context", "inputs"],
-        "features",
-        "labels",
-    )
-    classify = graphs.convert(
-        graphs.Function(network, network.classify_with),
-        {"features": rows, **personal},
-        ["probabilities"],
-        "features",
-    )
-    step = graphs.convert(
-        graphs.trace(network.gradient, (personal | batch).values()), personal | batch, ["gradient"]
-    )
-
-    # Other weights and contexts than the traced ones show that none of them was frozen into a graph.
-    others = [(moved, context, classes) for context, _ in prepared]
-    graphs.verify("prepare", prepare, network.prepare, reports)
-    graphs.verify(
-        "classify", classify, network.classify_with, [(r, *o) for r in (rows, rows[:1]) for o in others]
-    )
-    graphs.verify("step", step, network.gradient, [(*other, *batch.values()) for other in others[:2]])
-    return {"prepare.onnx": prepare, "classify.onnx": classify, "step.onnx": step}

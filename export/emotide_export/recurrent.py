@@ -11,9 +11,6 @@ class Recurrent(nn.LSTM):
     within: Tensor
     biases: Tensor
 
-    def __init__(self, size: int, hidden: int) -> None:
-        super().__init__(size, hidden)
-
     def run(self, sequence: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if not torch.onnx.is_in_onnx_export():
             states, (hidden, cell) = self(sequence, (hidden, cell))

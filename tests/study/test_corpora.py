@@ -130,6 +130,8 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(tmp_path):
         ("path,speaker,label\n", "no labelled recordings"),
         ("id,x\nclip,1", "row 2: give clip a speaker and a label"),
         ("id,x\ns1_an_1,nan\ns1_an_2,1", "row 2, column x: 'nan' is not a plain number"),
+        ("id,x\ns1_an_1,1e300", "is not a plain number under 1e"),
+        ("id,file,speaker,label\n1,01.wav,P001,sad", "without a path column"),
         ("id;x;y\ns1_an_1;1,234;0.5", "row 2, column x: '1,234'"),
     ],
 )
@@ -142,12 +144,27 @@ def test_a_bad_row_is_named(tmp_path, text, cause):
 def test_a_feature_table_takes_speaker_and_label_from_its_columns_or_its_ids(tmp_path):
     (tmp_path / "t.csv").write_text(
         "id;F0;speaker;label;note\n03-01-05-01-01-01-02;1,5;;;checked\ns16_su_3avi;-2e-1;;\nown;3;P001;Happy\n"
+        "more;4;p001;sad\n"
     )
-    assert [(clip.speaker, clip.label, clip.features) for clip in load(tmp_path / "t.csv")] == [
-        ("02", "anger", {"f0": 1.5}),
-        ("16", "surprise", {"f0": -0.2}),
-        ("P001", "happiness", {"f0": 3}),
+    assert [(c.speaker, c.label, *c.columns, *c.features) for c in load(tmp_path / "t.csv")] == [
+        ("02", "anger", "f0", 1.5),
+        ("16", "surprise", "f0", -0.2),
+        ("P001", "happiness", "f0", 3),
+        ("P001", "sadness", "f0", 4),
     ]
+
+
+def test_links_in_a_circle_give_each_recording_once(tmp_path):
+    lay_out(tmp_path, "subject 1/anger/sentence 1/a.wav")
+    for name in ("here", "there"):
+        (tmp_path / name).symlink_to(tmp_path)
+    assert len(load(f"enterface={tmp_path}")) == 1
+
+
+def test_a_folder_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("emotide_training.corpora.clip.MOST_FILES", 3)
+    with pytest.raises(InputError, match="more than 3 files"):
+        load(f"nemo={lay_out(tmp_path, *'abcd')}")
 
 
 @pytest.mark.parametrize(("name", "speakers", "sad"), [("crema-d", 91, 1271), ("ravdess", 24, 192)])

@@ -47,13 +47,32 @@ def test_broken_silent_and_missing_clips_are_listed_and_skipped(clips, capsys):
 
 
 def test_clips_past_the_limits_are_skipped(clips, monkeypatch):
-    monkeypatch.setattr(features, "LONGEST_CLIP", 1)
+    monkeypatch.setattr(corpora.clip, "LONGEST_CLIP", 1)
     for clip, length in zip(clips, (0, 800, 32000), strict=False):
         soundfile.write(clip.path, np.sin(np.arange(length)) / 2, 16000)
     table = features.extract(clips, np.std, name="deviation")
     assert table.clips == clips[3:]
     assert "at least 0.1 s" in table.skipped[1][1]
     assert "longer than 1 s" in table.skipped[2][1]
+
+
+def test_a_damaged_cache_is_named(clips, tmp_path):
+    features.extract(clips, np.std, name="deviation")
+    (file,) = tmp_path.glob("*.sqlite")
+    file.write_text("damaged" * 100)
+    with pytest.raises(InputError, match=f"{file.name}.*delete it"):
+        features.extract(clips, np.std, name="deviation")
+
+
+def test_the_version_of_a_package_covers_each_of_its_files(tmp_path, monkeypatch):
+    (tmp_path / "made_up" / "part").mkdir(parents=True)
+    (tmp_path / "made_up" / "__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    versions = set()
+    for code in ("RATE = 1", "RATE = 2", "RATE = 1"):
+        (tmp_path / "made_up" / "part" / "helper.py").write_text(code)
+        versions.add(cache.code_version.__wrapped__("made_up"))
+    assert len(versions) == 2
 
 
 def test_the_default_features_are_the_ones_that_a_device_measures():

@@ -117,6 +117,15 @@ def test_the_in_domain_network_never_sees_the_speaker_that_it_is_scored_on():
     assert (fnn.in_domain(task)["predicted"] == target.labels).mean() == 0
 
 
+def test_many_speakers_share_the_folds_of_the_in_domain_network(monkeypatch):
+    target, fit, folds = domain(speakers=60, clips=1), fnn.fit, []
+    monkeypatch.setattr(fnn, "fit", lambda *given: folds.extend(given[2]) or fit(*given))
+    predicted = fnn.in_domain(replace(trial(target), settings=settings.parse(["fnn.epochs=1"])))["predicted"]
+    left_out = [set(range(60)) - set(target.speakers[rows]) for rows in folds]
+    assert (len(folds), sorted(s for own in left_out for s in own)) == (25, list(range(60)))
+    assert predicted.min() >= 0
+
+
 def test_patches_overlap_by_half_and_stay_within_their_clip():
     starts, owners = spectrogram.patches(np.array([30, 44, 61]), np.array([2, 1]))
     assert (starts.tolist(), owners.tolist()) == ([74, 89, 104, 30], [0, 0, 0, 1])

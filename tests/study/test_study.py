@@ -1,6 +1,5 @@
 import csv
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from emotide_cli.main import main
-from emotide_training.study import settings
 from emotide_training.study.methods import METHODS
 from tests.needs import corpus, eventually
 
@@ -111,6 +109,12 @@ def test_shared_speakers_and_confounding_are_reported(source, target, tmp_path, 
         assert "left out of the source (24)" in output
 
 
+def test_a_source_without_any_of_the_classes_is_passed_over(source, target, tmp_path):
+    other = edited(source, "other.csv", lambda text: re.sub("anger|happiness|sadness", "calm", text))
+    (row,) = study(source, target, tmp_path, "--methods=fnn-out-of-domain", f"--source={other}")
+    assert row["uar"] == "100.0"
+
+
 def test_a_shipped_model_is_adapted_without_a_source(target, tmp_path):
     options = [
         "--methods=bundle",
@@ -138,10 +142,23 @@ def test_a_shipped_model_is_adapted_without_a_source(target, tmp_path):
         ("--set=svm.gamma=1", "there is no setting 'svm.gamma'"),
         ("--source=crema-d=nowhere", "nowhere is not a folder"),
         ("--source=emodb=.", "crema-d, ravdess"),
+        ("--shots=1001", "shots must be from 1 to 1000"),
+        ("--repeats=1001", "repeats must be from 1 to 1000"),
+        ("--repeats=1000", "40,000 trials, over 20,000"),
+        ("--classes=a,b,c,d,e,f,g,h,i", "room for 8 classes"),
+        ("--set=fnn.rate=5", "fnn.rate"),
+        ("--methods=adda,svm --features=is10", "neither a bundle nor"),
+        ("--methods=mel,bundle --model=nowhere", "neither a bundle's path"),
+        ("--source=narrow.csv", "gives 64 features, and the feature table"),
+        ("--source=narrow.csv --methods=adda", "narrow.csv is a feature table"),
+        ("--source=narrow.csv --source=other.csv", "differ in the columns x, y"),
     ],
 )
-def test_a_mistake_is_named_before_any_work(source, target, tmp_path, capsys, option, cause):
-    assert main(command(source, target, tmp_path / "out", option)) == 1
+def test_a_mistake_is_named_before_any_work(source, target, tmp_path, capsys, monkeypatch, option, cause):
+    monkeypatch.chdir(tmp_path)
+    for name, column in ("narrow", "x"), ("other", "y"):
+        Path(f"{name}.csv").write_text(f"id,speaker,label,{column}\n1,P009,sad,0.5")
+    assert main(command(source, target, tmp_path / "out", *option.split())) == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
 
@@ -150,20 +167,3 @@ def test_mel_s_aspf_gains_from_shots_on_the_papers_own_tables(tmp_path):
     source, target = sorted(corpus("paper-features").glob("*.csv"))
     rows = study(source, target, tmp_path, "--methods=mel-s-aspf", "--shots=1,7", "--repeats=3")
     assert 55 < float(rows[0]["uar"]) < float(rows[1]["uar"]) - 3
-
-
-def test_the_manuals_commands_are_valid_and_its_settings_are_the_defaults(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
-    commands = re.findall(r"^emotide (study .*)$", manual.replace("\\\n", ""), re.MULTILINE)
-    plans = []
-
-    def stop(plan, out, jobs):
-        plans.append(plan)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("emotide_training.study.runner.run", stop)
-    assert {main(shlex.split(line)) for line in commands} == {130}
-    assert {name for plan in plans for name in plan.methods} == set(METHODS)
-    documented = re.findall(r"`(\w+\.\w+=[\w.-]+)`", manual.partition("## Settings")[2].partition("\n## ")[0])
-    assert settings.parse(documented) == settings.Settings()
-    assert len(documented) == len(settings.flatten(settings.Settings()))

@@ -41,6 +41,16 @@ def test_no_reported_recording_is_ever_scored(plan, pool):
     assert outcome.by_speaker(outcome.labelled).tolist() == [75, 75]
 
 
+def test_a_speaker_without_a_class_is_never_lent_another_speakers_clip(pool):
+    pool.labels[20:25] = "neutral"
+
+    def method(rows, labels, classes, tests):
+        assert len(set(pool.speakers[[*rows[:, 0], *tests[:, 0]]])) == 1
+        return np.full((len(tests), 4), 0.25), np.zeros(len(tests))
+
+    assert set(trial.run(tables.lifelike(10), pool, method).speakers) == {"a", "b"}
+
+
 def test_uar_weighs_classes_alike_and_calibration_error_is_the_gap_to_confidence():
     truth = np.array(["neutral"] * 9 + ["anger"])
     outcome = Outcome(np.zeros(10), truth, np.full(10, "neutral"), np.full(10, 0.65), np.ones(10, bool))

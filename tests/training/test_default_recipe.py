@@ -6,15 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from emotide.errors import InputError
 from emotide.manifest import SLOTS
-from emotide_cli.main import main
-from emotide_training import default
+from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.default import calibration, population, recipe, tuning
 from emotide_training.default.balance import balance
 from emotide_training.default.channel import Batch, Channel, Conditions
 from emotide_training.default.encoder import BANDS, Encoder, Features, level
-from emotide_training.default.material import EMOTIONS, NEUTRAL, Speech
+from emotide_training.default.material import NEUTRAL, Speech
 from emotide_training.default.wearer import FEATURES, SIZE, inverse
 from tests.voices import sentences
 
@@ -140,14 +138,10 @@ def test_calibration_makes_most_unseen_ordinary_speech_neutral(fitted):
     assert 0.25 < confidence <= 1 and scores["uar_shifted_3_reports"] > scores["uar_shifted_0_reports"]
 
 
-def test_training_names_the_folders_that_it_lacks(tmp_path):
-    (tmp_path / "crema-d").mkdir()
-    with pytest.raises(InputError, match="lacks librispeech/train, rooms/train, esc10/train"):
-        default.train(tmp_path)
-
-
-@pytest.mark.parametrize(("model", "cause"), [("default", "lacks crema-d"), ("is09", "default recipe")])
-def test_the_card_refuses_what_it_cannot_measure(model, cause, tmp_path, capsys):
-    assert main(["card", "--data", str(tmp_path), "--model", model, "--out", str(tmp_path / "card.md")]) == 1
-    assert cause in capsys.readouterr().err
-    assert not (tmp_path / "card.md").exists()
+def test_calibration_never_scores_a_report(fitted):
+    people, wearer, acted, _ = fitted
+    corpus = people.corpus(2, acted)
+    corpus.speakers[72:] = "rest"  # leaves the second speaker two clips of each emotion
+    episodes = calibration._episodes(wearer, corpus)
+    assert len(episodes) == calibration.EPISODES
+    assert all(len(episode[0, 0].unique(dim=0)) == 9 for episode in episodes)

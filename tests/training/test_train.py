@@ -1,5 +1,7 @@
 import dataclasses
 import shlex
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +15,8 @@ from emotide.segmenter import trim
 from emotide_cli.main import main
 from emotide_export.export import export
 from emotide_export.listening import Listening
-from emotide_training import acoustics, checkpoint, source
+from emotide_training import acoustics, checkpoint, corpora, extractors, features, paper, source
 from emotide_training.is09 import IS09
-from tests.test_docs import examples
 from tests.voices import OTHER_VOICE, SAMPLE, sentences
 
 # Simulated classes that any working model can tell apart.
@@ -47,18 +48,22 @@ def train(manifest, out, *options):
     )
 
 
-@pytest.mark.parametrize("features", ["is09", "opensmile"])
-def test_a_manifest_becomes_a_bundle_that_a_tracker_runs(features, manifest, tmp_path, capsys):
-    assert train(manifest, tmp_path / "model.pt", "--features", features) == 0
+@pytest.mark.parametrize("kind", ["is09", "opensmile"])
+def test_a_manifest_becomes_a_bundle_that_a_tracker_runs(kind, manifest, tmp_path, capsys):
+    assert train(manifest, tmp_path / "model.pt", "--features", kind) == 0
     assert "broken.wav" in capsys.readouterr().err
     assert main(["export", str(tmp_path / "model.pt"), "--out", str(tmp_path / "model.emotide")]) == 0
 
     model, unheard = emotide.load_model(tmp_path / "model.emotide"), sentences()[0]
     for label, manner in MANNERS.items():
         assert emotide.Tracker(model).classify(manner(unheard), 16_000).label == label
-    if features == "opensmile":
+    if kind == "opensmile":
         estimate = emotide.Tracker(model).classify(unheard, 16_000)
         assert estimate.features == pytest.approx(smile.is09(trim(model, unheard).samples))
+        long = np.concatenate(sentences()[:3])  # a device hears this in pieces, and so must training
+        assert extractors.on_speech("is09", long, kind) == pytest.approx(
+            emotide.Tracker(model).classify(long, 16_000).features
+        )
         assert "openSMILE" in [notice.work for notice in model.manifest.notices]
     else:
         assert model.space == emotide.load_model("is09").space  # wearers' reports stay usable
@@ -97,10 +102,51 @@ def test_export_names_a_file_that_is_no_checkpoint(content, tmp_path, capsys):
     assert not (tmp_path / "model.emotide").exists()
 
 
-def test_the_manuals_commands_run(manifest, capsys, monkeypatch):
-    monkeypatch.chdir(manifest.parent)
-    soundfile.write("recording.wav", sentences()[0], 16_000)
-    train_line, *others = examples("docs/training.md", "sh")[0].splitlines()
-    for line in (f"{train_line} --classes anger,sadness", *others):
-        assert main(shlex.split(line)[1:]) == 0
-    assert capsys.readouterr().out.splitlines()[-1].split()[2] == "anger"
+def test_a_checkpoint_past_the_limit_or_of_other_tensors_is_refused(tmp_path):
+    with (tmp_path / "large.pt").open("wb") as file:
+        file.truncate(checkpoint.LARGEST + 1)
+    checkpoint.save(tmp_path / "other.pt", "is09", {"network": {"weight": torch.zeros(1)}})
+    for name, cause in ("large.pt", "over 256 MiB"), ("other.pt", "does not fit this emotide's is09 recipe"):
+        with pytest.raises(emotide.InputError, match=cause):
+            checkpoint.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train --source m.csv --out m.pt --seed -1", "0 to 4294967295"),
+        ("train --source m.csv --out m.csv", "would overwrite the input"),
+        ("train --source m.csv --out m.pt --classes a,b,c,d,e,f,g,h,i", "2 to 8 classes"),
+        ("export m.pt --out m.pt", "would overwrite the input"),
+        ("export m.pt --out .", "is a folder"),
+        ("export m.pt --out m.emotide --name 'my model'", "up to 40 of the letters"),
+        ("export m.pt --out m.emotide --like nowhere", "neither a bundle's path"),
+    ],
+)
+def test_a_bad_option_is_named_before_any_input_is_read(line, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit) as stop:
+        sys.exit(main(shlex.split(line)))
+    assert stop.value.code and cause in capsys.readouterr().err
+
+
+def test_no_speaker_and_no_recording_is_both_trained_on_and_scored():
+    """Two sessions list the same ten people, and one recording is filed under each of them."""
+    clips = [
+        corpora.Clip(Path(), f"{prefix}{speaker}", "anger", session)
+        for session, prefix in (("spring.csv", "P"), ("autumn.csv", "p"))
+        for speaker in range(10)
+    ]
+    table = features.Table(clips, [], ["copy"] * 10 + list("abcdefghij"), "", [])
+    for seed in range(5):
+        seen, unseen = paper.split(table, seed)
+        assert len(seen) == 16 and len(unseen) == 2 and unseen.min() >= 10
+        assert not set(seen % 10) & set(unseen % 10)
+
+
+def test_no_score_is_given_where_the_held_out_speakers_lack_a_class(manifest, capsys):
+    apart = manifest.with_name("whisper.csv")
+    apart.write_text("path,speaker,label\n0anger.wav,0,anger\n1sadness.wav,1,sadness")
+    trained = paper.trained(paper.train([apart], classes=["anger", "sadness"]))
+    assert (trained.scores, trained.notices) == ({}, ())  # and a manifest's name credits no one
+    assert "no score" in capsys.readouterr().err

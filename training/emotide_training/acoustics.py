@@ -1,5 +1,6 @@
 """What rooms, noise, microphones and soft voices do to a 16 kHz recording."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,17 @@ def in_room(samples: Floats, response: Floats) -> Floats:
 def with_noise(samples: Floats, noise: Floats, snr_db: float) -> Floats:
     level = 10 * np.log10(np.mean(samples**2) + 1e-24)
     return samples + at_level(np.resize(noise, len(samples)), level - snr_db)
+
+
+def in_noisy_room(
+    samples: Floats,
+    rooms: Sequence[Floats],
+    sounds: Sequence[Floats],
+    snr_db: float,
+    rng: np.random.Generator,
+) -> Floats:
+    wet = in_room(samples, rooms[int(rng.integers(len(rooms)))])
+    return with_noise(wet, sounds[int(rng.integers(len(sounds)))], snr_db)
 
 
 def hiss(length: int, slope: float, rng: np.random.Generator) -> Floats:

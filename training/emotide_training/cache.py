@@ -12,6 +12,8 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
+from emotide.files import replacing
+
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 
@@ -19,27 +21,36 @@ Arrays = dict[str, Array]
 def cache_folder() -> Path:
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = Path(os.environ.get("EMOTIDE_CACHE") or home / "emotide")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)  # spectrograms can be turned back into speech
     return folder
 
 
 @functools.cache
-def code_version(*modules: str) -> str:
-    """Part of a key, so that no result outlives the code that made it."""
-    specs = [importlib.util.find_spec(module) for module in modules]
-    return joblib.hash([Path(spec.origin).read_bytes() for spec in specs if spec and spec.origin])
+def code_version(*names: str) -> str:
+    """Of modules and whole packages. Part of a key, so that no result outlives the code that made it."""
+    files: list[Path] = []
+    for spec in map(importlib.util.find_spec, names):
+        assert spec and spec.origin
+        file = Path(spec.origin)
+        files += sorted(file.parent.rglob("*.py")) if spec.submodule_search_locations else [file]
+    return joblib.hash([file.read_bytes() for file in files])
 
 
-def remember(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
-    """What `compute` gave for this `key` before, or gives now."""
-    file = cache_folder() / f"{name}-{joblib.hash(key)}.npz"
+def key_of(*inputs: object) -> str:
+    """For what training or adapting gives on these inputs."""
+    return joblib.hash([inputs, code_version("emotide_training", "emotide_export", "emotide.adaptation")])
+
+
+def remember(name: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
+    """What `compute` gave for these `inputs` before, or gives now."""
+    file = cache_folder() / f"{name}-{key_of(inputs)}.npz"
     if (arrays := recall(file)) is None:
         keep(file, arrays := compute())
     return arrays
 
 
 def recall(file: Path) -> Arrays | None:
-    """None for a file that is missing, or that a power cut left short."""
+    """None for a file that is missing, or cut short."""
     try:
         with file.open("rb") as stream, np.load(stream) as arrays:
             return dict(arrays)
@@ -48,7 +59,5 @@ def recall(file: Path) -> Arrays | None:
 
 
 def keep(file: Path, arrays: Arrays) -> None:
-    partial = file.with_suffix(f".{os.getpid()}.partial")
-    with partial.open("wb") as stream:
+    with replacing(file) as stream:
         np.savez(stream, **arrays)  # type: ignore[arg-type]
-    partial.replace(file)

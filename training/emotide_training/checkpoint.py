@@ -1,6 +1,7 @@
 """The file between `emotide train` and `emotide export`: a recipe's name and its tensors."""
 
 import importlib
+import io
 import pickle
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,12 @@ from emotide_export.export import Trained
 from emotide_export.listening import Listening
 
 FORMAT = 1
+LARGEST = 256 << 20  # bytes
 # Each module's `trained(state)` rebuilds what its `train` returned.
 RECIPES = {
     "is09": "emotide_training.paper",
-    "default": "emotide_training.default",
-    "listening": "emotide_training.listening",
+    "default": "emotide_training.default.recipe",
+    "listening": "emotide_training.listening.recipe",
 }
 
 
@@ -27,11 +29,17 @@ def save(path: Path, recipe: str, state: dict[str, Any]) -> None:
 
 
 def load(path: Path) -> Trained | Listening:
+    if path.stat().st_size > LARGEST:
+        raise InputError(f"{path} is over {LARGEST >> 20} MiB, and so no checkpoint from 'emotide train'")
+    stream = io.BytesIO(path.read_bytes())
     try:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
-        found, module = saved["format"], RECIPES[saved["recipe"]]
+        saved = torch.load(stream, map_location="cpu", weights_only=True)
+        found, module, state = saved["format"], RECIPES[saved["recipe"]], saved["state"]
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a checkpoint from 'emotide train'") from error
     if found != FORMAT:
         raise InputError(f"{path} has format {found}, and this emotide reads {FORMAT}")
-    return importlib.import_module(module).trained(saved["state"])
+    try:
+        return importlib.import_module(module).trained(state)
+    except (RuntimeError, LookupError) as error:
+        raise InputError(f"{path} does not fit this emotide's {saved['recipe']} recipe: {error}") from error

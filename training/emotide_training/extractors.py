@@ -1,17 +1,19 @@
 """The feature sets that `--features` chooses between."""
 
+import dataclasses
 import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from emotide import segmenter, smile, speech
+from emotide import segmenter, smile
 from emotide.audio import RATE
 from emotide.errors import InputError
-from emotide.model import Model, is09, load_model
+from emotide.model import Model, is09, load_bundle
 from emotide_training.cache import Array, code_version
 
 # These describe a whole clip, as the papers do. A model's features describe its speech, as a device's do.
@@ -31,24 +33,28 @@ def space(kind: str) -> str:
     if kind not in _WHOLE_CLIP:
         return speech_space(kind)
     if kind == "is09":
-        return f"is09-{_model(kind).space}"
+        return f"is09-{model(kind).space}"
     # openSMILE's version need not show every change in its output; a probe does.
-    seconds = np.arange(RATE) / RATE
-    probe = 0.2 * np.sin(2 * np.pi * 150 * seconds**1.2) + np.random.default_rng(0).normal(0, 0.02, RATE)
-    values = " ".join(f"{value:.2e}" for value in _whole(kind, probe.astype(np.float32)))
+    values = " ".join(f"{value:.2e}" for value in probe(kind))
     return f"{kind}-{hashlib.sha256(values.encode()).hexdigest()[:8]}"
 
 
-def on_speech(model: str, samples: Array, measure: Callable[[Array], Array] | None = None) -> Array:
-    """A model's features, or another `measure`, of the speech that the model finds in a clip."""
-    return (measure or _model(model).features)(segmenter.trim(_model(model), samples).samples)
+def probe(kind: str) -> Array:
+    """The features of a rising tone in noise."""
+    seconds = np.arange(RATE) / RATE
+    tone = 0.2 * np.sin(2 * np.pi * 150 * seconds**1.2) + np.random.default_rng(0).normal(0, 0.02, RATE)
+    return function(kind)(tone.astype(np.float32))
 
 
-def speech_space(model: str) -> str:
-    trimming = (
-        code_version(segmenter.__name__, speech.__name__) + _model(model).manifest.hashes["speech.onnx"]
-    )
-    return f"{_model(model).space}-{hashlib.sha256(trimming.encode()).hexdigest()[:8]}"
+def on_speech(name: str, samples: Array, extractor: str | None = None) -> Array:
+    """What a device measures in a clip, with this model as it is or with another `extractor` in it."""
+    return model(name, extractor).features(segmenter.trim(model(name), samples).samples)
+
+
+def speech_space(name: str) -> str:
+    trimming = code_version("emotide.segmenter", "emotide.speech", "emotide.model")
+    trimming += model(name).manifest.hashes["speech.onnx"]
+    return f"{model(name).space}-{hashlib.sha256(trimming.encode()).hexdigest()[:8]}"
 
 
 def _whole(kind: str, samples: Array) -> Array:
@@ -60,8 +66,11 @@ def _whole(kind: str, samples: Array) -> Array:
 
 
 @functools.cache
-def _model(name: str) -> Model:
-    return load_model(name)
+def model(name: str, extractor: str | None = None) -> Model:
+    """Loaded once in each worker."""
+    bundle = load_bundle(name)
+    manifest = msgspec.structs.replace(bundle.manifest, extractor=extractor or bundle.manifest.extractor)
+    return Model(dataclasses.replace(bundle, manifest=manifest))
 
 
 @functools.cache

@@ -5,8 +5,8 @@ import hashlib
 import io
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,14 +14,13 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from emotide import audio, decode
+from emotide import audio
 from emotide.errors import InputError
 from emotide_training import extractors
 from emotide_training.cache import Array, cache_folder
-from emotide_training.corpora import Clip
+from emotide_training.corpora.clip import Clip, read
 
 _SILENT_PEAK = 1e-4  # -80 dBFS, three steps of 16-bit audio
-LONGEST_CLIP = 600  # seconds
 _BATCH = 32
 
 
@@ -44,8 +43,7 @@ class Table:
 
     @functools.cached_property
     def speakers(self) -> Array:
-        """With the corpus's name in front, since two corpora may each have a speaker "01"."""
-        return np.array([f"{clip.corpus}/{clip.speaker}" for clip in self.clips])
+        return np.array([clip.speaker for clip in self.clips])
 
 
 def extract(
@@ -60,55 +58,65 @@ def extract(
     `kind` is one of `extractors.KINDS`, a bundle's path, or a function of 16 kHz samples. A function needs
     a `name` for the cache, which must change whenever its output does.
     """
-    if any(clip.features is not None for clip in clips):
-        raise InputError("this needs recordings, and a feature table has none")
+    require_recordings(clips)
     if isinstance(kind, str):
         function, space = extractors.function(kind), extractors.space(kind)
     elif name:
         function, space = kind, name
     else:
         raise TypeError("a function needs a name for the cache")
-    digests = [_digest(clip) for clip in clips]
-    with closing(_open_cache(space)) as cache:
+    digests = [digest(clip.path) for clip in clips]
+    with _open_cache(space) as cache:
         results: dict[str, Array | str] = {}
         missing = {}
-        for clip, digest in zip(clips, digests, strict=True):
-            if found := cache.execute("SELECT value FROM features WHERE digest = ?", [digest]).fetchone():
-                results[digest] = np.load(io.BytesIO(found[0]))
+        for clip, key in zip(clips, digests, strict=True):
+            if found := cache.execute("SELECT value FROM features WHERE digest = ?", [key]).fetchone():
+                results[key] = np.load(io.BytesIO(found[0]))
             else:
-                missing[digest] = clip.path
+                missing[key] = clip.path
         for batch in _measure_all(missing, function, space, jobs):
             results.update(batch)
-            rows = [(digest, _pack(value)) for digest, value in batch.items() if not isinstance(value, str)]
+            rows = [(key, _pack(value)) for key, value in batch.items() if not isinstance(value, str)]
             with cache:
                 cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
     table = Table([], [], [], space, [])
-    for clip, digest in zip(clips, digests, strict=True):
-        if isinstance(result := results[digest], str):
+    for clip, key in zip(clips, digests, strict=True):
+        if isinstance(result := results[key], str):
             table.skipped.append((clip, result))
             print(f"skipped {clip.path}: {result}", file=sys.stderr)
         else:
             table.clips.append(clip)
             table.rows.append(result)
-            table.digests.append(digest)
+            table.digests.append(key)
     if not table.clips:
         raise InputError(f"none of the {len(clips)} clips can be used")
     return table
 
 
-def _digest(clip: Clip) -> str:
+def require_recordings(clips: Iterable[Clip]) -> None:
+    if table := next((clip.corpus for clip in clips if clip.columns), None):
+        raise InputError(f"this needs recordings, and {table} is a feature table: it has no path column")
+
+
+def digest(path: Path) -> str:
     try:
-        with clip.path.open("rb") as stream:
+        with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError:
-        return str(clip.path)  # never cached: the decoder will name the cause
+        return str(path)  # never cached: the decoder will name the cause
 
 
-def _open_cache(space: str) -> sqlite3.Connection:
+@contextmanager
+def _open_cache(space: str) -> Iterator[sqlite3.Connection]:
     file = cache_folder() / f"features-1-{hashlib.sha256(space.encode()).hexdigest()[:16]}.sqlite"
-    cache = sqlite3.connect(file, timeout=120)
-    cache.execute("CREATE TABLE IF NOT EXISTS features (digest TEXT PRIMARY KEY, value BLOB NOT NULL)")
-    return cache
+    try:
+        with closing(sqlite3.connect(file, timeout=120)) as cache:
+            cache.execute(
+                "CREATE TABLE IF NOT EXISTS features (digest TEXT PRIMARY KEY, value BLOB NOT NULL)"
+            )
+            yield cache
+    except sqlite3.Error as error:
+        raise InputError(f"{file}: {error}; delete it, or set EMOTIDE_CACHE to another folder") from error
 
 
 def _pack(value: Array) -> bytes:
@@ -134,24 +142,19 @@ def _measure_all(
 
 def _measure(batch: list[tuple[str, Path]], function: Callable[[Array], Array]) -> dict[str, Array | str]:
     results: dict[str, Array | str] = {}
-    for digest, path in batch:
+    for key, path in batch:
         try:
-            value = np.asarray(function(_read(path)))
+            value = np.asarray(function(_audible(path)))
             if not np.isfinite(value).all():
                 raise InputError("its features are not finite")
-            results[digest] = value
+            results[key] = value
         except (InputError, OSError) as error:
-            results[digest] = str(error).replace(str(path), "it")
+            results[key] = str(error).replace(str(path), "it")
     return results
 
 
-def _read(path: Path) -> Array:
-    blocks, length = [], 0
-    for block in decode.blocks(path):
-        blocks.append(block)
-        if (length := length + len(block)) > LONGEST_CLIP * audio.RATE:
-            raise InputError(f"it is longer than {LONGEST_CLIP} s: cut it into utterances")
-    samples = audio.clip(np.concatenate(blocks), audio.RATE)
+def _audible(path: Path) -> Array:
+    samples = audio.clip(read(path), audio.RATE)
     if np.ptp(samples) < 2 * _SILENT_PEAK:
         raise InputError("it is silent")
     return samples

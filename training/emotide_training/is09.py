@@ -7,48 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from emotide.audio import RATE
+from emotide_training.spectrum import FRAME, Power, frames
 
-FRAME, HOP, FFT = 400, 160, 512  # samples
+FFT = 512
 BINS = FFT // 2 + 1
 BANDS, CEPSTRA, LIFTER = 26, 12, 22
 PRE_EMPHASIS = 0.97
 HIGHEST_F0 = 500  # Hz
 VOICED = 0.55
 MEL_FLOOR = 2**-15  # HTK's: one step of 16-bit audio
-
-
-def frames(samples: Tensor, size: int, hop: int) -> Tensor:
-    """[n] -> [frames, size], from whole slices: a runtime copies them far faster than it gathers samples."""
-    hops = -(-size // hop)
-    count = (samples.shape[0] - size) // hop + 1
-    rows = functional.pad(samples, (0, hops * hop))[: (count + hops - 1) * hop].reshape(-1, hop)
-    return torch.cat([rows[i : i + count, : min(hop, size - i * hop)] for i in range(hops)], 1)
-
-
-def fourier_basis(size: int, points: int) -> Tensor:
-    """[size, 2 * bins]: cosines, then sines. A product with it beats the runtimes' FFT operator."""
-    angles = 2 * math.pi / points * torch.outer(torch.arange(size), torch.arange(points // 2 + 1)).double()
-    return torch.cat([angles.cos(), angles.sin()], 1).float()
-
-
-class Power(nn.Module):
-    """[..., size] -> the power spectrum [..., bins]. Folding a frame about its centre halves the products."""
-
-    cosines: Tensor
-    sines: Tensor
-
-    def __init__(self, size: int, points: int) -> None:
-        super().__init__()
-        from_centre = torch.arange(size // 2, dtype=torch.float64) + 0.5
-        angles = 2 * math.pi / points * torch.outer(from_centre, torch.arange(points // 2 + 1))
-        self.register_buffer("cosines", angles.cos().float(), persistent=False)
-        self.register_buffer("sines", angles.sin().float(), persistent=False)
-
-    def forward(self, frames: Tensor) -> Tensor:
-        early, late = frames.chunk(2, -1)
-        early = early.flip(-1)
-        real, imaginary = (late + early) @ self.cosines, (late - early) @ self.sines
-        return real * real + imaginary * imaginary
 
 
 def _mel_bands() -> Tensor:
@@ -61,6 +28,12 @@ def _cepstral_basis() -> Tensor:
     order = torch.arange(1, CEPSTRA + 1)
     cosines = torch.cos(math.pi / BANDS * torch.outer(torch.arange(BANDS) + 0.5, order))
     return cosines * math.sqrt(2 / BANDS) * (1 + LIFTER / 2 * torch.sin(math.pi * order / LIFTER))
+
+
+def _inverse_basis() -> Tensor:
+    """[bins, lags]: from a power spectrum to its autocorrelation."""
+    angles = 2 * math.pi / FFT * torch.outer(torch.arange(BINS), torch.arange(FFT // 2)).double()
+    return angles.cos().float() * torch.tensor([1.0] + [2.0] * (BINS - 2) + [1.0])[:, None]
 
 
 def _crossings(samples: Tensor) -> Tensor:
@@ -85,13 +58,12 @@ class IS09(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.power = Power(FRAME, FFT)
-        twice_inner = torch.tensor([1.0] + [2.0] * (BINS - 2) + [1.0])
+        self.power = Power(FFT)
         constants = {
             "window": torch.hamming_window(FRAME, periodic=False),
             "mel": _mel_bands(),
             "cepstral": _cepstral_basis(),
-            "inverse": (fourier_basis(FFT // 2, FFT)[:, :BINS] * twice_inner).T.contiguous(),
+            "inverse": _inverse_basis(),
         }
         for name, value in constants.items():
             self.register_buffer(name, value, persistent=False)
@@ -106,8 +78,8 @@ class IS09(nn.Module):
         return torch.stack([mean, (both - mean).square().mean(0).sqrt()], 1).flatten()
 
     def contours(self, samples: Tensor) -> Tensor:
-        raw = frames(samples, FRAME, HOP)
-        crossings = frames(_crossings(samples), FRAME, HOP)[:, 1:-1].sum(1, keepdim=True) / FRAME
+        raw = frames(samples)
+        crossings = frames(_crossings(samples))[:, 1:-1].sum(1, keepdim=True) / FRAME
         shaped = (raw - PRE_EMPHASIS * torch.cat([raw[:, :1], raw[:, :-1]], 1)) * self.window
         energy = (shaped * shaped).mean(1, keepdim=True).sqrt()
         power = self.power(shaped)

@@ -1,6 +1,7 @@
 """The recipe of the paper's model: corpora in, IS09 under an SNN and a MeL-S head out."""
 
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,15 +10,16 @@ import torch
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GroupShuffleSplit
 
-from emotide import smile
 from emotide.errors import InputError
 from emotide.manifest import SLOTS
+from emotide.sheets import key
 from emotide_export.export import Trained
 from emotide_training import corpora, extractors, features, notices, source
+from emotide_training.cache import Array
+from emotide_training.corpora.clip import CLASSES
 from emotide_training.is09 import IS09
 from emotide_training.siamese import Siamese
 
-CLASSES = ("anger", "happiness", "sadness", "neutral")
 HELD_OUT = 0.2  # of the speakers
 
 
@@ -28,31 +30,22 @@ def train(
     classes = list(dict.fromkeys(map(corpora.spell, classes)))
     if not 2 <= len(classes) <= SLOTS:
         raise InputError(f"a model has 2 to {SLOTS} classes, not {len(classes)}")
-    clips = [clip for name in sources for clip in corpora.load(name)]
-    wanted = [clip for clip in clips if clip.label in classes]
-    _check_classes(classes, [clip.label for clip in clips])
+    clips = [clip for name in dict.fromkeys(sources) for clip in corpora.load(name)]
+    corpora.require_classes(classes, clips, "the source")
+    clips = [clip for clip in clips if clip.label in classes]
+    _check_speakers(clips)
     measure = functools.partial(
-        extractors.on_speech, "is09", measure=None if extractor == "is09" else smile.is09
+        extractors.on_speech, "is09", extractor=None if extractor == "is09" else extractor
     )
-    table = features.extract(wanted, measure, name=f"{extractor}-{extractors.speech_space('is09')}")
-    rows, labels = table.values, table.labels
-    _check_classes(classes, labels.tolist())
-    if len(set(table.speakers)) < 2:
-        raise InputError("training needs at least two speakers, so that one can be held out")
-
-    seen, unseen = next(
-        GroupShuffleSplit(test_size=HELD_OUT, random_state=seed).split(rows, groups=table.speakers)
-    )
-    trial = source.fit(rows[seen], labels[seen].tolist(), classes, seed=seed)
-    no_reports = torch.zeros(SLOTS + rows.shape[1])
-    guesses = trial.classify(torch.from_numpy(rows[unseen]), no_reports, trial.trained).argmax(1).numpy()
-    uar = 100 * balanced_accuracy_score(labels[unseen], np.array(classes)[guesses])
+    table = features.extract(clips, measure, name=f"{extractor}-{extractors.speech_space('is09')}")
+    corpora.require_classes(classes, table.clips, "the source")
+    _check_speakers(table.clips)
     return {
         "classes": classes,
         "extractor": extractor,
         "corpora": sorted({clip.corpus for clip in table.clips}),
-        "network": source.fit(rows, labels.tolist(), classes, seed=seed).state_dict(),
-        "scores": {"uar_unseen_speakers": round(float(uar), 1)},
+        "scores": _scores(table, classes, seed),
+        "network": source.fit(table.values, table.labels.tolist(), classes, seed=seed).state_dict(),
     }
 
 
@@ -71,7 +64,26 @@ def trained(state: dict[str, Any]) -> Trained:
     )
 
 
-def _check_classes(classes: Sequence[str], labels: Sequence[str]) -> None:
-    if missing := [name for name in classes if name not in labels]:
-        found = ", ".join(sorted(set(labels)))
-        raise InputError(f"no usable clip is labelled {', '.join(missing)}; choose --classes from {found}")
+def split(table: features.Table, seed: int) -> tuple[Array, Array]:
+    """Rows to train on, and rows to score, with no speaker's name and no recording on both sides."""
+    names, digests = [key(speaker) for speaker in table.speakers], np.array(table.digests)
+    seen, unseen = next(GroupShuffleSplit(test_size=HELD_OUT, random_state=seed).split(names, groups=names))
+    heard = set(digests[seen])
+    return seen, unseen[[digest not in heard for digest in digests[unseen]]]
+
+
+def _scores(table: features.Table, classes: list[str], seed: int) -> dict[str, float]:
+    rows, labels, (seen, unseen) = table.values, table.labels, split(table, seed)
+    if lacking := [name for name in classes if name not in labels[seen] or name not in labels[unseen]]:
+        print(f"warning: no score, as too few speakers have {', '.join(lacking)}", file=sys.stderr)
+        return {}
+    trial = source.fit(rows[seen], labels[seen].tolist(), classes, seed=seed)
+    no_reports = torch.zeros(SLOTS + rows.shape[1])
+    guesses = trial.classify(torch.from_numpy(rows[unseen]), no_reports, trial.trained).argmax(1).numpy()
+    uar = 100 * balanced_accuracy_score(labels[unseen], np.array(classes)[guesses])
+    return {"uar_unseen_speakers": round(float(uar), 1)}
+
+
+def _check_speakers(clips: Sequence[corpora.Clip]) -> None:
+    if len({key(clip.speaker) for clip in clips}) < 2:
+        raise InputError("training needs at least two speakers, so that one can be held out")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from emotide.errors import InputError
+from emotide_cli.training_options import prepare_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.out.is_dir():
-        raise InputError(f"--out names the card's file, and {arguments.out} is a folder")
-    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    prepare_file(arguments.out, arguments.checkpoint, arguments.model)
 
     from emotide_training.card import document
 

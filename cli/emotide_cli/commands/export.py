@@ -4,11 +4,18 @@ import argparse
 import dataclasses
 from pathlib import Path
 
+import msgspec
+
+from emotide.files import write_private
+from emotide.manifest import Name
+from emotide.model import load_bundle
+from emotide_cli.training_options import prepare_file
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, help="from 'emotide train'")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the bundle to write")
-    parser.add_argument("--name", help="starts the model's id (default: the recipe's name)")
+    parser.add_argument("--name", type=_name, help="starts the model's id (default: the recipe's name)")
     parser.add_argument(
         "--like",
         metavar="MODEL",
@@ -19,25 +26,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from emotide.files import write_private
-    from emotide.model import load_bundle
+    prepare_file(arguments.out, arguments.checkpoint)
+    like = arguments.like and load_bundle(arguments.like)
+
     from emotide_export.export import export, with_test_vector
     from emotide_export.listening import Listening
     from emotide_training import checkpoint
 
     trained = checkpoint.load(arguments.checkpoint)
     if isinstance(trained, Listening):
-        like = load_bundle(arguments.like)
-        bundle = with_test_vector(*trained.put_into(like))
-    else:
-        like = load_bundle(arguments.like or ("default" if trained.name == "default" else "is09"))
-        bundle = export(
-            dataclasses.replace(trained, name=arguments.name or trained.name), Listening.of(like), like
+        manifest, parts = trained.put_into(like or load_bundle())
+        bundle = with_test_vector(
+            msgspec.structs.replace(manifest, name=arguments.name or manifest.name), parts
         )
+    else:
+        like = like or load_bundle("default" if trained.name == "default" else "is09")
+        named = dataclasses.replace(trained, name=arguments.name or trained.name)
+        bundle = export(named, Listening.of(like), like)
     data = bundle.to_bytes()
-    arguments.out.parent.mkdir(parents=True, exist_ok=True)
     write_private(arguments.out, data)
     arguments.out.chmod(0o644)
     print(
         f"Wrote {arguments.out}: {bundle.id}, feature space {bundle.manifest.space}, {len(data) / 1e6:.1f} MB"
     )
+
+
+def _name(text: str) -> str:
+    try:
+        return msgspec.convert(text, Name)
+    except msgspec.ValidationError:
+        raise argparse.ArgumentTypeError(
+            "give up to 40 of the letters a to z, digits, '_', '.' and '-', starting with a letter or digit"
+        ) from None

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from emotide_cli.training_options import seed, words
 from emotide_training.study.methods import GROUPS, METHODS
 
 
@@ -15,19 +16,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--source", action="extend", nargs="+", default=[], metavar="CORPUS", help=f"{corpus}; one or more")
     add("--target", required=True, metavar="CORPUS", help="likewise")
     add("--out", required=True, type=Path, metavar="DIR", help="for the results; run again to resume")
-    add(
-        "--methods", type=_words, default="fnn-out-of-domain,fnn-finetune,mel,mel-s,mel-s-aspf", metavar="A,B"
-    )
+    add("--methods", type=words, default="fnn-out-of-domain,fnn-finetune,mel,mel-s,mel-s-aspf", metavar="A,B")
     add("--shots", type=_counts, metavar="1,3", help="labelled clips per speaker and class (default: 1-10)")
-    add("--protocol", type=_words, default="pooled", help="pooled (the default), wearer, or pooled,wearer")
+    add("--protocol", type=words, default="pooled", help="pooled (the default), wearer, or pooled,wearer")
     add("--repeats", type=int, default=10, help="draws of the labelled clips (default: 10)")
-    add("--classes", type=_words, metavar="A,B", help="default: those of each method's paper")
+    add("--classes", type=words, metavar="A,B", help="default: those of each method's paper")
     add("--features", help="is09, opensmile, is13, default, or a bundle (default: each method's paper's)")
-    add("--speakers", type=_words, metavar="A,B", help="use only these speakers of the target")
+    add("--speakers", type=words, metavar="A,B", help="use only these speakers of the target")
     add("--scaling", default="corpus", help="standardise by each corpus (the default), or by the source")
     add("--model", default="default", help="the name or path of the model for the method 'bundle'")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="such as mel.loss=distance")
-    add("--seed", type=int, default=0)
+    add("--seed", type=seed, default=0)
     add("--jobs", type=_cores, help="cores to use (default: all)")
 
 
@@ -61,14 +60,10 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Wrote {arguments.out / 'results.csv'} and {arguments.out / 'report.html'}")
 
 
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
-
-
 def _counts(text: str) -> list[int]:
     """From a list such as "1-3,5"."""
     counts: list[int] = []
-    for word in _words(text):
+    for word in words(text):
         first, _, last = word.partition("-")
         if not (
             first.isdecimal() and (last or first).isdecimal() and int(first) <= int(last or first) < 10**5

@@ -5,6 +5,7 @@ import importlib
 from pathlib import Path
 
 from emotide.errors import InputError
+from emotide_cli.training_options import prepare_file, seed, words
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--recipe", choices=["is09", "default", "listening"], default="is09", help="default: is09"
     )
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=seed, default=0)
     paper = parser.add_argument_group("the is09 recipe (the paper's model)")
     paper.add_argument(
         "--source",
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="CORPUS",
         help="crema-d=DIR, ravdess=DIR or a CSV manifest with path, speaker and label; may be repeated",
     )
-    paper.add_argument("--classes", help="default: anger,happiness,sadness,neutral")
+    paper.add_argument("--classes", type=words, help="default: anger,happiness,sadness,neutral")
     paper.add_argument("--features", choices=["is09", "opensmile"], help="default: is09")
     default = parser.add_argument_group(
         "the default recipe, and listening (the speech detector and speaker check)"
@@ -39,15 +40,13 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(
             f"the {arguments.recipe} recipe takes --data, and no --source, --classes or --features"
         )
-    if arguments.out.is_dir():
-        raise InputError(f"--out names the checkpoint's file, and {arguments.out} is a folder")
-    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    prepare_file(arguments.out, *arguments.source or ())
 
     from emotide_training import checkpoint, paper
+    from emotide_training.corpora.clip import CLASSES
 
     if arguments.recipe == "is09":
-        classes = arguments.classes.split(",") if arguments.classes else paper.CLASSES
-        extractor = arguments.features or "is09"
+        classes, extractor = arguments.classes or CLASSES, arguments.features or "is09"
         state = paper.train(arguments.source, classes=classes, extractor=extractor, seed=arguments.seed)
     else:
         recipe = importlib.import_module(checkpoint.RECIPES[arguments.recipe])

@@ -10,9 +10,9 @@ from emotide.manifest import SLOTS
 from emotide_training.cache import Array
 from emotide_training.card.pool import Pool
 from emotide_training.card.trial import Method
+from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.default import population
 from emotide_training.default.encoder import HEAD
-from emotide_training.default.material import EMOTIONS
 from emotide_training.default.wearer import SIZE, Wearer
 
 IS09 = 64

@@ -9,17 +9,17 @@ from pathlib import Path
 import joblib
 import numpy as np
 
-from emotide import decode, doubt
+from emotide import doubt
 from emotide.audio import RATE, Floats
-from emotide.model import load_model
+from emotide.errors import InputError
 from emotide.tracker import Tracker
-from emotide_training import acoustics, extractors
+from emotide_training import acoustics, data_folder, extractors
 from emotide_training.cache import Array, code_version
-from emotide_training.corpora import Clip
-from emotide_training.corpora.clip import recordings
-from emotide_training.features import Table, extract
+from emotide_training.corpora.clip import Clip, read
+from emotide_training.features import Table, digest, extract
 
 Rng = np.random.Generator
+SURROUNDINGS = "rooms/test", "esc10/test"
 
 
 @dataclass
@@ -49,17 +49,23 @@ class Pool:
         if condition not in self._tables:
             limits = _tracker(self.model).model.manifest.abstention
             code = code_version(__name__, acoustics.__name__, doubt.__name__)
-            key = joblib.hash((code, limits.snr_db, limits.clipped, limits.speech, self.data.resolve()))
+            folders = SURROUNDINGS if condition == "room" else ()
+            sounds = [digest(path) for name in folders for path in data_folder.files(self.data / name)]
+            key = joblib.hash((code, limits.snr_db, limits.clipped, limits.speech, sounds))
             name = f"{condition}-{extractors.speech_space(self.model)}-{key[:8]}"
             hear = functools.partial(_hear, self.model, self.data, condition)
-            self._tables[condition] = extract(self.clips, hear, name=name)
+            table = extract(
+                self.clips if condition == "clean" else self._table("clean").clips, hear, name=name
+            )
+            if table.skipped and condition != "clean":  # the rows would no longer match the labels
+                raise InputError(f"{table.skipped[0][0].path} cannot be measured when {condition}: remove it")
+            self._tables[condition] = table
         return self._tables[condition]
 
 
 def _in_noisy_room(samples: Floats, data: Path, rng: Rng) -> Floats:
-    rooms, sounds = _sounds(data / "rooms" / "test"), _sounds(data / "esc10" / "test")
-    wet = acoustics.in_room(samples, rooms[rng.integers(len(rooms))])
-    return acoustics.with_noise(wet, sounds[rng.integers(len(sounds))], 15)
+    rooms, sounds = (_sounds(data / name) for name in SURROUNDINGS)
+    return acoustics.in_noisy_room(samples, rooms, sounds, 15, rng)
 
 
 def _retold(samples: Floats, data: Path, rng: Rng) -> Floats:
@@ -91,9 +97,9 @@ def _hear(model: str, data: Path, condition: str, samples: Floats) -> Array:
 
 @functools.cache
 def _tracker(model: str) -> Tracker:
-    return Tracker(load_model(model))
+    return Tracker(extractors.model(model))
 
 
 @functools.cache
 def _sounds(folder: Path) -> list[Floats]:
-    return [sound for sound in map(decode.read, recordings(folder)) if sound.std() > 1e-4]
+    return [sound for sound in map(read, data_folder.files(folder)) if sound.std() > 1e-4]

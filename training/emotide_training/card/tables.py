@@ -8,21 +8,23 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from emotide import decode, sheets
+from emotide import sheets
 from emotide.audio import RATE
 from emotide.errors import InputError
 from emotide.model import load_model
 from emotide.tracker import Tracker
-from emotide_training import corpora
+from emotide_training import data_folder
 from emotide_training.card import ablation, trial
-from emotide_training.card.pool import Pool
+from emotide_training.card.pool import SURROUNDINGS, Pool
 from emotide_training.card.trial import Method, Outcome, Trial, interval
-from emotide_training.corpora.clip import Clip, recordings
+from emotide_training.corpora.clip import CLASSES, read
 from emotide_training.default import material, recipe
-from emotide_training.default.wearer import CLASSES, FEATURES
+from emotide_training.default.wearer import FEATURES
 
 Table = list[list[str]]
-FOLDERS = "crema-d", "ravdess", "nemo", "librispeech/train", "librispeech/test", "rooms/test", "esc10/test"
+DEMOGRAPHICS = "crema-d/VideoDemographics.csv"
+NEEDED = "ravdess", "nemo", "librispeech/train", "librispeech/test"
+TRAITS = "actorid", "age", "sex", "race"
 COUNTS = 0, 1, 2, 5, 10, 20, 50, 100, 200
 # Reports as they come in life: seven in ten are neutral.
 LIFE = [name for other in ("sadness", "happiness", "anger") for name in ("neutral", other, "neutral")] + [
@@ -47,22 +49,30 @@ def lifelike(count: int) -> Trial:
 
 
 class Evaluation:
-    def __init__(self, name: str, data: Path) -> None:
-        self.model, self.data = load_model(name), data
+    def __init__(self, model: str, data: Path) -> None:
+        self.model, self.data = load_model(model), data
         if self.model.classes != CLASSES or self.model.manifest.size != FEATURES:
             raise InputError(f"cards describe models of the default recipe, and {self.model.id} is not one")
-        if missing := [folder for folder in FOLDERS if not (data / folder).is_dir()]:
-            raise InputError(f"{data} lacks {', '.join(missing)}; docs/model.md gives the layout")
-        self.pool = functools.partial(Pool, model=name, data=data)
+        data_folder.require(data, DEMOGRAPHICS, *NEEDED, *SURROUNDINGS)
+        for name in SURROUNDINGS:
+            data_folder.files(data / name)
+        self._readers = data_folder.readers(data / "librispeech/train")
+        self._new_readers = data_folder.readers(data / "librispeech/test")
+        self.pool = functools.partial(Pool, model=model, data=data)
         self.device = trial.on_device(self.model)
         self.development = [
-            self.pool(title, clips=[c for c in self._clips(corpus) if c.label in (*CLASSES, "fear")])
+            self.pool(
+                title, clips=[c for c in data_folder.labelled(data, corpus) if c.label in (*CLASSES, "fear")]
+            )
             for title, corpus in (("RAVDESS", "ravdess"), ("nEMO", "nemo"))
         ]
-        acted = self._clips("crema-d")
+        acted = data_folder.actors(data)
         unseen = set(material.held_out([clip.speaker for clip in acted], recipe.ACTORS_HELD))
         self.seen = self.pool("CREMA-D", clips=[c for c in acted if c.speaker not in unseen])
         self.unseen = self.pool("CREMA-D", clips=[c for c in acted if c.speaker in unseen])
+        self._actors = {row["actorid"]: row for row in sheets.read(data / DEMOGRAPHICS, TRAITS)}
+        if unknown := unseen - {actor for actor, row in self._actors.items() if row["age"].isdecimal()}:
+            raise InputError(f"{data / DEMOGRAPHICS} does not give the age of actor {min(unknown)}")
         self._outcomes: dict[tuple[str, int, Method], Outcome] = {}
 
     def accuracy(self) -> Table:
@@ -99,9 +109,9 @@ class Evaluation:
 
     def ordinary(self) -> Table:
         counts = []
-        for path in recordings(self.data / "librispeech" / "test"):
+        for clip in self._new_readers:
             tracker = Tracker(self.model)
-            labels = [estimate.label for estimate in tracker.feed(decode.read(path), RATE) + tracker.flush()]
+            labels = [estimate.label for estimate in tracker.feed(read(clip.path), RATE) + tracker.flush()]
             counts += (
                 [[100 * labels.count(name) / len(labels) for name in (*CLASSES, None)]] if labels else []
             )
@@ -147,10 +157,7 @@ class Evaluation:
         return self._compare(methods, trials | {f"{n} as in life": lifelike(n) for n in (50, 200)})
 
     def parts(self) -> Table:
-        paths = recordings(self.data / "librispeech" / "train")
-        readers = self.pool(
-            "", clips=[Clip(p, p.stem.split("-")[0], "neutral", "librispeech") for p in paths]
-        )
+        readers = self.pool("LibriSpeech", clips=self._readers)
         trials = {f"{count} a class": Trial(each(count)) for count in (0, 1, 3)}
         return self._compare(ablation.refitted(self.seen, readers), trials)
 
@@ -166,11 +173,7 @@ class Evaluation:
         return [[f"{count} a class" for count in (0, 1, 3)], rows]
 
     def people(self) -> Table:
-        table = sheets.read(
-            self.data / "crema-d" / "VideoDemographics.csv", ["actorid", "age", "sex", "race"]
-        )
-        actors = {f"crema-d/{row['actorid']}": row for row in table}
-        held = [actors[speaker] for speaker in np.unique(self.unseen.speakers)]
+        held = [self._actors[speaker] for speaker in np.unique(self.unseen.speakers)]
         traits = {
             "All": ["held-out actors"] * len(held),
             "Sex": [row["sex"] for row in held],
@@ -206,6 +209,3 @@ class Evaluation:
         if key not in self._outcomes:
             self._outcomes[key] = trial.run(plan, pool, key[2])
         return self._outcomes[key]
-
-    def _clips(self, corpus: str) -> list[Clip]:
-        return corpora.load(f"{corpus}={self.data / corpus}")

@@ -111,7 +111,7 @@ def _split(clips: Array, wanted: int, trial: Trial) -> tuple[Array, Array]:
     """Clips to report, and others to score."""
     if trial.reserved:
         kept = min(len(clips) // 2, MOST_SCORED)
-        return np.resize(clips[kept:], wanted), clips[:kept]
+        return np.resize(clips[kept:], wanted if len(clips) else 0), clips[:kept]
     used = max(min(wanted, len(clips) - 1), 0)
     return clips[:used], clips[used : used + MOST_SCORED]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from emotide.errors import InputError
 from emotide.sheets import HeaderError
 from emotide_training.corpora import feature_table, licensed, manifest, named
-from emotide_training.corpora.clip import Clip, spell
+from emotide_training.corpora.clip import Clip, require_classes, spell
 
-__all__ = ["LOADERS", "Clip", "load", "spell"]
+__all__ = ["LOADERS", "Clip", "load", "require_classes", "spell"]
 
 LOADERS: dict[str, Callable[[Path, str], list[Clip]]] = {
     "crema-d": partial(named.load, named.crema_d),
@@ -29,10 +29,13 @@ def load(corpus: str | Path) -> list[Clip]:
     name = name.strip().lower()
     if equals and name in LOADERS:
         clips = LOADERS[name](Path(place).expanduser(), name)
-    elif Path(corpus).is_dir() or (equals and not Path(corpus).exists()):
-        raise InputError(f"{corpus}: give a CSV manifest, or NAME=DIR with one of {', '.join(LOADERS)}")
+    elif Path(corpus).is_dir() or (equals and not Path(corpus).expanduser().exists()):
+        raise InputError(
+            f"{corpus}: give a CSV manifest with the columns path, speaker and label (docs/corpora.md makes"
+            f" one from a folder), or NAME=DIR with one of {', '.join(LOADERS)}"
+        )
     else:
-        clips = _load_csv(Path(corpus))
+        clips = _load_csv(Path(corpus).expanduser())
     if not clips:
         raise InputError(f"{corpus} holds no labelled recordings; docs/corpora.md gives the layouts")
     return clips

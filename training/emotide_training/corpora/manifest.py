@@ -18,7 +18,7 @@ def load(manifest: Path) -> list[Clip]:
         if path is None:
             raise InputError(f"{manifest}, row {row.number}: there is no file {row['path']}")
         speaker = speakers.setdefault(sheets.key(row["speaker"]), row["speaker"])
-        clip = Clip(path, speaker, spell(row["label"]), manifest.stem)
+        clip = Clip(path, speaker, spell(row["label"]), manifest.name)
         number, first = clips.setdefault(path, (row.number, clip))
         if first != clip:
             raise InputError(

@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from emotide.manifest import SLOTS
+from emotide_training.corpora.clip import CLASSES
 from emotide_training.default.material import NEUTRAL
 from emotide_training.default.population import MILDNESS, Measured
-from emotide_training.default.wearer import CLASSES, Wearer
+from emotide_training.default.wearer import Wearer
 
 EPISODES = 30  # of each speaker
 SHOTS, TESTS = (0, 1, 3), 6  # of each class
@@ -57,12 +58,13 @@ def _episodes(wearer: Wearer, acted: Measured) -> Tensor:
     """[wearers, views, classes, reports and then tests, size]"""
     ways = [wearer.project(rows) for rows in (acted.clean, acted.coloured, acted.noisy)]
     emotions = (wearer.centres - wearer.centres[:, NEUTRAL, None])[:, : len(CLASSES), None] / MILDNESS
-    wanted, episodes = torch.arange(max(SHOTS) + TESTS), []
+    wanted, episodes = max(SHOTS) + TESTS, []
     for speaker in np.unique(acted.speakers):
         own = torch.from_numpy(acted.speakers == speaker)
         by_class = [(own & (acted.emotions == c)).nonzero()[:, 0] for c in range(len(CLASSES))]
-        for number in range(EPISODES if all(map(len, by_class)) else 0):
-            drawn = torch.stack([rows[torch.randperm(len(rows))[wanted % len(rows)]] for rows in by_class])
+        # With fewer clips, one would be both a report and a test.
+        for number in range(EPISODES if min(map(len, by_class)) >= wanted else 0):
+            drawn = torch.stack([rows[torch.randperm(len(rows))[:wanted]] for rows in by_class])
             strengths = torch.empty(len(CLASSES), 1, 1).uniform_(*STRENGTHS)
             episodes.append(ways[number % len(ways)][:, drawn] - (1 - strengths) * emotions)
     return torch.stack(episodes)

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from emotide.audio import RATE
-from emotide_training.is09 import FRAME, HOP, IS09, Power
+from emotide_training.is09 import IS09
+from emotide_training.spectrum import FRAME, HOP, Power, frames
 
 PRETRAINED = "openai/whisper-tiny"
 BANDS, WIDTH, HEADS = 80, 384, 6  # Whisper's
@@ -71,7 +72,7 @@ class Encoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.power = Power(FRAME, FRAME)
+        self.power = Power()
         self.register_buffer("window", torch.hann_window(FRAME), persistent=False)
         self.register_buffer("mel", torch.ones(FRAME // 2 + 1, BANDS))
         self.register_buffer("positions", torch.zeros(PIECE // (2 * HOP), WIDTH))
@@ -130,10 +131,7 @@ class Encoder(nn.Module):
 
     def spectrum(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         """Log-mel frames at one loudness, and how much every second frame counts in an average."""
-        rows = samples[:, : samples.shape[1] // 80 * 80].unflatten(1, (-1, 80))
-        count = (rows.shape[1] - FRAME // 80) // 2 + 1
-        frames = torch.cat([rows[:, at : at + 2 * count - 1 : 2] for at in range(FRAME // 80)], 2)
-        power = (self.power(frames * self.window) @ self.mel).clamp(min=1e-14)
+        power = (self.power(frames(samples) * self.window) @ self.mel).clamp(min=1e-14)
         energy = power.sum(2, keepdim=True)
         # Weighted by itself, so that pauses do not lower it.
         power = power * (energy.sum(1, keepdim=True) / energy.square().sum(1, keepdim=True))
@@ -177,9 +175,9 @@ def level(samples: Tensor) -> Tensor:
     return samples * (RMS / samples.square().mean().sqrt().clamp(min=1e-7))
 
 
-def _average(frames: Tensor, weights: Tensor) -> Tensor:
-    with torch.autocast(frames.device.type, enabled=False):
-        return ((weights / weights.sum(1, keepdim=True))[:, None] @ frames.float())[:, 0]
+def _average(states: Tensor, weights: Tensor) -> Tensor:
+    with torch.autocast(states.device.type, enabled=False):
+        return ((weights / weights.sum(1, keepdim=True))[:, None] @ states.float())[:, 0]
 
 
 def _gelu(values: Tensor) -> Tensor:

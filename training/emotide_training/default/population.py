@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor, linalg
 
 from emotide.manifest import SLOTS
+from emotide_training.corpora.clip import CLASSES, EMOTIONS
 from emotide_training.default.encoder import HEAD
-from emotide_training.default.material import EMOTIONS, NEUTRAL
-from emotide_training.default.wearer import CLASSES, FEATURES, SIZE, Wearer
+from emotide_training.default.material import NEUTRAL
+from emotide_training.default.wearer import FEATURES, SIZE, Wearer
 
 # Each view is fitted alone. The head has seen these very labels, and in one view it would drown the rest.
 VIEWS = slice(0, FEATURES - HEAD), slice(FEATURES - HEAD, FEATURES)

@@ -8,40 +8,39 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from emotide.errors import InputError
 from emotide.manifest import Abstention, Adaptation
 from emotide_export.export import Trained
-from emotide_training import notices
+from emotide_training import data_folder, notices
+from emotide_training.corpora.clip import CLASSES
 from emotide_training.default import calibration, material, population, tuning
 from emotide_training.default.balance import balance
 from emotide_training.default.channel import Batch, Channel, Conditions
 from emotide_training.default.encoder import PIECE, Encoder, Features, level
 from emotide_training.default.material import Speech
 from emotide_training.default.population import Measured
-from emotide_training.default.wearer import CLASSES, Wearer
+from emotide_training.default.wearer import Wearer
 from emotide_training.is09 import IS09
+from emotide_training.precision import half_precision
 
-FOLDERS = "crema-d", "librispeech/train", "rooms/train", "esc10/train"
+RATINGS = "crema-d/processedResults/summaryTable.csv"
 ACTORS_HELD, READERS_HELD = 5, 3  # one in so many is held out
 COLOURED, NOISY = Conditions(colour_db=3), Conditions(colour_db=1, room=1, noise=1, snr_db=(8, 25))
 ADAPTATION = Adaptation(iterations=8, steps=6, pairs=24, rate=0.004)
 WORKS = "whisper", "crema-d", "librispeech", "rooms", "esc10"
 
 
-def train(data: Path, seed: int = 0, plan: tuning.Tuning | None = None) -> dict[str, Any]:
-    if missing := [name for name in FOLDERS if not (data / name).is_dir()]:
-        raise InputError(f"{data} lacks {', '.join(missing)}; docs/model.md gives the layout")
+def train(data: Path, seed: int = 0) -> dict[str, Any]:
+    data_folder.require(data, RATINGS, "librispeech/train", "rooms/train", "esc10/train")
+    actors, readers = data_folder.actors(data), data_folder.readers(data / "librispeech/train")
+    rooms, sounds = data_folder.files(data / "rooms/train"), data_folder.files(data / "esc10/train")
     torch.manual_seed(seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     encoder = Encoder.pretrained().to(device)
-    actors, readers, rooms, sounds = (data / name for name in FOLDERS)
     channel = Channel(material.rooms(rooms).to(device), material.noises(sounds).to(device))
-    acted, unseen_acted = material.acted(actors).split(ACTORS_HELD)
+    acted, unseen_acted = material.acted(actors, data / RATINGS).split(ACTORS_HELD)
     ordinary, unseen_ordinary = material.ordinary(readers).split(READERS_HELD)
-    if not (unseen_acted and unseen_ordinary):
-        raise InputError(f"training needs speech by {ACTORS_HELD} actors and {READERS_HELD} readers or more")
 
-    tuning.tune(encoder, acted, ordinary, channel, plan or tuning.Tuning())
+    tuning.tune(encoder, acted, ordinary, channel, tuning.Tuning())
     balance(encoder, Batch.of([clip[:PIECE] for clip in acted.samples[:: len(acted) // 64 + 1]], device))
     parts = acted, _pieces(ordinary), unseen_acted, unseen_ordinary
     measured = [measure(encoder, speech, channel) for speech in parts]
@@ -84,7 +83,7 @@ def measure(encoder: Encoder, speech: Speech, channel: Channel) -> Measured:
         clean = Batch.of([pieces.samples[i] for i in rows], device)
         heard = clean, channel.apply(clean, COLOURED), channel.apply(clean, NOISY)
         for way, batch in zip(ways, heard, strict=True):
-            with tuning.half_precision(device):
+            with half_precision(device):
                 pooled = encoder(batch.samples, batch.lengths).pooled.cpu()
             clips = zip(batch.samples.cpu(), batch.lengths.tolist(), strict=True)
             way.append(torch.cat([torch.stack([is09(level(clip[:n])) for clip, n in clips]), pooled], 1))

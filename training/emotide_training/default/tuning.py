@@ -15,9 +15,11 @@ from torch.nn import functional
 from tqdm import trange
 
 from emotide.audio import RATE
+from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.default.channel import Batch, Channel, Conditions
 from emotide_training.default.encoder import HEAD, Encoder
-from emotide_training.default.material import EMOTIONS, Speech
+from emotide_training.default.material import Speech
+from emotide_training.precision import half_precision
 
 SHORTEST, LONGEST = 3 * RATE // 4, 12 * RATE // 5  # samples in a crop
 GROUPS = 4  # of like length in a step, which saves most of the padding
@@ -72,13 +74,6 @@ def tune(encoder: Encoder, acted: Speech, ordinary: Speech, channel: Channel, pl
         optimiser.step()
         schedule.step()
     encoder.eval()
-
-
-def half_precision(device: torch.device) -> torch.autocast:
-    """Only where the hardware has it: emulated, it is far slower than full precision."""
-    if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(False))
-    return torch.autocast("cpu", torch.bfloat16, bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 
 def _hear(

@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from emotide.manifest import SLOTS
 from emotide_export.network import Network
+from emotide_training.corpora.clip import CLASSES
 from emotide_training.default.encoder import HEAD, STATES
-from emotide_training.default.material import EMOTIONS, NEUTRAL
+from emotide_training.default.material import NEUTRAL
 from emotide_training.siamese import MASKED
 
-CLASSES = EMOTIONS[:4]
 FEATURES = 64 + STATES + HEAD
 VIEWS, SIZE = 2, 48
 OUTLIER = 6.0  # standard deviations, at which a feature is cut off

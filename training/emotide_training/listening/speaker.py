@@ -12,7 +12,9 @@ from tqdm import trange
 
 from emotide.audio import Floats
 from emotide_training import acoustics
+from emotide_training.corpora.clip import CLASSES, EMOTIONS
 from emotide_training.listening.voiceprint import BANDS, FRAMES, Voiceprint, score
+from emotide_training.precision import half_precision
 
 STEPS, SPEAKERS, CROP = 900, 10, 160
 ENCODER_RATE, HEAD_RATE, ALLOWANCE_RATE = 3e-4, 1e-3, 2e-2
@@ -20,7 +22,6 @@ KEPT = 0.5  # share of the change that is kept: a few hundred voices must not un
 HELD_OUT = 6  # every such actor sets the threshold, and is not trained on
 REJECTED = 80  # percent of their utterances that must fail another's check
 # Two utterances make a profile, and four are tried against every profile of the episode.
-EMOTIONS = ("anger", "happiness", "sadness", "neutral", "fear", "disgust")
 EPISODE = (("neutral",), ("neutral",) * 7 + EMOTIONS, ("anger",), EMOTIONS[:2], ("sadness",), EMOTIONS[1:])
 NOISY = (0.1, 0.35)  # share of a profile's utterances, and of the tried ones, that are in a noisy room
 
@@ -42,8 +43,7 @@ def fit(
     pretrained = copy.deepcopy(network)
 
     def takes(samples: Floats) -> Takes:
-        wet = acoustics.in_room(samples, rooms[int(rng.integers(len(rooms)))])
-        noisy = acoustics.with_noise(wet, sounds[int(rng.integers(len(sounds)))], rng.uniform(10, 30))
+        noisy = acoustics.in_noisy_room(samples, rooms, sounds, rng.uniform(10, 30), rng)
         return network.spectrogram(torch.from_numpy(samples)), network.spectrogram(torch.from_numpy(noisy))
 
     by_name: dict[str, Speaker] = defaultdict(lambda: defaultdict(list))
@@ -82,7 +82,7 @@ def _train(
     for _ in trange(steps, desc="speaker check", unit="step", disable=None):
         # One corpus and one microphone an episode, so that neither tells the speakers apart.
         mels = _episode(readers if rng.random() < 0.3 else actors, rng)
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+        with half_precision(mels.device):
             vectors, allowances = (part.unflatten(0, (SPEAKERS, -1)) for part in network.embed(mels))
         scores = score(vectors[:, 2:].flatten(0, 1), allowances[:, 2:].flatten(), vectors[:, :2])
         balance = torch.tensor(SPEAKERS - 1.0)
@@ -134,9 +134,7 @@ def _threshold(network: Voiceprint, speakers: list[Speaker]) -> float:
 
     profiles = torch.stack([embed(speaker["neutral"][:8])[0] for speaker in speakers])
     strangers = [
-        np.delete(
-            score(*embed([u for name in EMOTIONS[:4] for u in speaker[name]]), profiles).numpy(), own, 1
-        )
+        np.delete(score(*embed([u for name in CLASSES for u in speaker[name]]), profiles).numpy(), own, 1)
         for own, speaker in enumerate(speakers)
     ]
     return round(float(np.percentile(np.concatenate(strangers), REJECTED)), 4)

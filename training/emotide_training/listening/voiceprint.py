@@ -11,9 +11,9 @@ from emotide.audio import RATE
 from emotide_export import graphs
 from emotide_export.pretrained import package_file
 from emotide_export.recurrent import Recurrent
-from emotide_training.is09 import fourier_basis, frames
+from emotide_training.spectrum import FRAME, HOP, Power, frames
 
-FRAME, HOP, BINS, BANDS, SIZE = 400, 160, 201, 40, 256
+BANDS, SIZE = 40, 256
 FRAMES = 200
 MEAN_POWER = 0.01  # of a mel band, for speech at the -30 dBFS that the encoder was trained on
 SETTLED, EVERY = 40, 10  # frames of the encoder's output that are pooled
@@ -23,14 +23,14 @@ SHARPNESS = 4.0  # how much the profile's closest vectors count, against its mea
 class Voiceprint(nn.Module):
     """Samples [n] and a profile [P, 256] -> their voice vector [256] and its score [1]."""
 
-    fourier: Tensor
+    window: Tensor
     mel: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        fourier = torch.hann_window(FRAME)[:, None] * fourier_basis(FRAME, FRAME)
-        mel = mel_filter_bank(BINS, BANDS, 0, RATE / 2, RATE, "slaney", "slaney")
-        self.register_buffer("fourier", fourier, persistent=False)
+        self.power = Power()
+        mel = mel_filter_bank(FRAME // 2 + 1, BANDS, 0, RATE / 2, RATE, "slaney", "slaney")
+        self.register_buffer("window", torch.hann_window(FRAME), persistent=False)
         self.register_buffer("mel", torch.from_numpy(mel).float(), persistent=False)
         self.layers = nn.ModuleList(Recurrent(size, SIZE) for size in (BANDS, SIZE, SIZE))
         self.linear = nn.Linear(SIZE, SIZE)
@@ -58,8 +58,7 @@ class Voiceprint(nn.Module):
         return vectors[0], score(vectors, allowances, profile[None])[0]
 
     def spectrogram(self, samples: Tensor) -> Tensor:
-        spectrum = (frames(samples, FRAME, HOP) @ self.fourier).square()
-        return (spectrum[:, :BINS] + spectrum[:, BINS:]) @ self.mel
+        return self.power(frames(samples) * self.window) @ self.mel
 
     def embed(self, mels: Tensor) -> tuple[Tensor, Tensor]:
         """Mel power [N, frames, 40] at any level -> unit vectors [N, 256] and allowances [N]."""

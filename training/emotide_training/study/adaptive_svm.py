@@ -25,10 +25,10 @@ class Adaptation:
 def shift(plane: Array, values: Array, signs: Array, c: float) -> Array:
     """The change d that minimises |d|²/2 + c Σ max(0, 1 - sign (plane + d)·value), through its dual."""
     signed = signs[:, None] * values.astype(np.float64)
-    kernel, shortfall = signed @ signed.T, 1 - signed @ plane
+    shortfall = 1 - signed @ plane
 
     def dual(alpha: Array) -> tuple[float, Array]:
-        pull = kernel @ alpha
+        pull = signed @ (alpha @ signed)
         return alpha @ (pull / 2 - shortfall), pull - shortfall
 
     options = {"ftol": 1e-14, "gtol": 1e-7}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from tqdm import trange
 
-from emotide_training.cache import Array, Arrays, code_version, remember
+from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import Trial
 from emotide_training.study.settings import Adda, Settings
@@ -44,14 +44,13 @@ def train(source: Domain, target: Domain, settings: Settings, seed: int) -> Arra
         return _save(cnn)
 
     def aligned() -> Arrays:
-        key = (source.fingerprint, own.source_epochs, own.rate, own.batch, own.dropout, seed, version)
+        key = (source.fingerprint, own.source_epochs, own.rate, own.batch, own.dropout, seed)
         cnn = _load(remember("adda-source", key, on_source), source, own)
         torch.manual_seed(seed)
         align(cnn, source, target, own)
         return _save(cnn)
 
-    version = code_version(__name__)
-    return remember("adda", (source.fingerprint, target.fingerprint, own, seed, version), aligned)
+    return remember("adda", (source.fingerprint, target.fingerprint, own, seed), aligned)
 
 
 def fine_tune(trial: Trial) -> Arrays:

@@ -1,18 +1,25 @@
-"""Flaws in a study's corpora that would make its scores mislead."""
+"""Flaws in a study's corpora that would stop it, or make its scores mislead."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import stats
 
+from emotide.errors import InputError
 from emotide.sheets import key
 from emotide_training.cache import Array
-from emotide_training.corpora import LOADERS, Clip
+from emotide_training.corpora import LOADERS
+from emotide_training.corpora.clip import Clip, listed
+from emotide_training.study.methods import Method
+from emotide_training.study.plan import DEFAULT_SHOTS, Plan
 
 _STRONG = 0.3  # Cramér's V
 
 
 def confounding(name: str, clips: Sequence[Clip]) -> Iterator[str]:
+    if not clips:
+        return
     speakers, labels = [clip.speaker for clip in clips], [clip.label for clip in clips]
     (names, _), counts = stats.contingency.crosstab(speakers, labels)
     if min(counts.shape) < 2:
@@ -39,13 +46,32 @@ def shared_speakers(name: str, source: Sequence[Clip], target: Sequence[Clip]) -
         )
 
 
-def shortage(counts: Array, shots: int) -> Iterator[str]:
-    if short := int(np.sum(counts <= shots)):
-        yield (
-            f"some speakers have too few clips of a class for {shots} shots ({short} of {counts.size} cases):"
-            " they keep one clip to be scored, and give the rest"
+def shots(plan: Plan, method: Method, target: Sequence[Clip]) -> list[int]:
+    """Those to run, none for a method without shots, after a check that the target is large enough."""
+    classes = plan.classes_of(method)
+    cells = Counter((clip.speaker, clip.label) for clip in target if clip.label in classes)
+    counts = np.array([[cells[speaker, label] for label in classes] for speaker in {s for s, _ in cells}])
+    if method.protocol == "in-domain" and len(counts) < 2:
+        raise InputError("leaving one speaker out needs a target with two speakers or more")
+    if method.protocol == "active" and counts.sum(0).min() < 2:
+        raise InputError("the SVMs need two target clips or more of each class")
+    if method.protocol:
+        return []
+    most = int(counts.max(0).min()) - 1
+    wanted = sorted(set(plan.shots or DEFAULT_SHOTS[: max(most, 1)]))
+    if wanted[-1] > most:
+        raise InputError(
+            f"the target allows {most} shots at most: no speaker has more than {most + 1} clips of"
+            f" {classes[counts.max(0).argmin()]}, and one must be left to score"
         )
+    return wanted
 
 
-def listed(names: Collection[str], most: int = 8) -> str:
-    return ", ".join(list(names)[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def shortage(plan: Plan, method: Method, counts: Array, shots: Sequence[int]) -> Iterator[str]:
+    if method.protocol == "active" and counts.sum() < 2 * plan.settings.svm.samples:
+        yield f"the SVMs ask for labels in half the target: {-(-counts.sum() // 2)} clips"
+    if not method.protocol and (short := int(np.sum(counts <= shots[-1]))):
+        yield (
+            f"some speakers have too few clips of a class for {shots[-1]} shots ({short} of {counts.size}"
+            " cases): they keep one clip to be scored, and give the rest"
+        )

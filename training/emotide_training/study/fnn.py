@@ -12,12 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotide_training.cache import Array, Arrays, code_version, remember
+from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import Episode, Trial
 from emotide_training.study.settings import Fnn, Settings
 
 HIDDEN = (32, 16, 16)
+MOST_FOLDS = 25  # each trains on nearly every clip, so one for each speaker would cost the corpus's square
 
 
 def train(source: Domain, target: Domain, settings: Settings, seed: int) -> Arrays:
@@ -26,7 +27,7 @@ def train(source: Domain, target: Domain, settings: Settings, seed: int) -> Arra
         weights = fit(_initial(source, seed), source, rows, settings.fnn, seed, settings.fnn.source_noise)
         return {str(index): weight.numpy() for index, weight in enumerate(weights)}
 
-    return remember("fnn", (source.fingerprint, settings.fnn, seed, code_version(__name__)), compute)
+    return remember("fnn", (source.fingerprint, settings.fnn, seed), compute)
 
 
 def out_of_domain(trial: Trial) -> Arrays:
@@ -35,10 +36,8 @@ def out_of_domain(trial: Trial) -> Arrays:
 
 
 def in_domain(trial: Trial) -> Arrays:
-    speakers = trial.target.speakers
-    folds = [
-        Episode(np.flatnonzero(speakers != s), np.flatnonzero(speakers == s)) for s in np.unique(speakers)
-    ]
+    groups = trial.target.speakers % MOST_FOLDS
+    folds = [Episode(np.flatnonzero(groups != g), np.flatnonzero(groups == g)) for g in np.unique(groups)]
     start = _initial(trial.target, trial.seed)
     return {"predicted": _tune(trial, folds, start, trial.settings.fnn.source_noise)["predicted"]}
 

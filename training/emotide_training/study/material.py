@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import joblib
 import numpy as np
 
+from emotide.adaptation import check_classes
+from emotide.bundle import digest
 from emotide.errors import InputError
 from emotide.sheets import key
-from emotide_training import corpora, features
+from emotide_training import corpora, extractors, features
 from emotide_training.cache import code_version
-from emotide_training.corpora import Clip
+from emotide_training.corpora.clip import Clip, listed, require_classes
 from emotide_training.features import Table
 from emotide_training.study import checks, spectrogram
 from emotide_training.study.domain import Domain, standardised
@@ -38,17 +39,23 @@ class Corpora:
         self._sources = {name: corpora.load(name) for name in plan.sources}
         self.target = _of_speakers(corpora.load(plan.target), plan.speakers)
         self._material: dict[object, Material] = {}
+        firsts = [clips[0] for clips in (self.target, *self._sources.values())]
+        self._columns = next((clip.columns for clip in firsts if clip.columns), ())
+        for method in (METHODS[name] for name in plan.methods):
+            self._check_features(method, firsts if method.sourced else firsts[:1])
         for classes in dict.fromkeys(plan.classes_of(METHODS[name]) for name in plan.methods):
             target = [clip for clip in self.target if clip.label in classes]
-            _require(classes, self.target, "the target")
+            require_classes(classes, self.target, "the target")
             if plan.sources:
-                _require(classes, (clip for clips in self._sources.values() for clip in clips), "the source")
+                require_classes(
+                    classes, (clip for clips in self._sources.values() for clip in clips), "the source"
+                )
             self.warn(checks.confounding("the target", target))
             for name, clips in self._sources.items():
                 self.warn(checks.confounding(name, [clip for clip in clips if clip.label in classes]))
                 self.warn(checks.shared_speakers(name, clips, target))
             if others := Counter(clip.label for clip in self.target if clip.label not in classes):
-                counted = checks.listed([f"{label} ({count})" for label, count in others.items()])
+                counted = listed([f"{label} ({count})" for label, count in others.items()])
                 self.warn([f"with the classes {', '.join(classes)}, the target's {counted} are left out"])
 
     def warn(self, warnings: Iterable[str]) -> None:
@@ -59,29 +66,43 @@ class Corpora:
 
     def material(self, method: Method) -> Material:
         raw = method.features == "bundle"  # a bundle does its own scaling
-        sourced = not raw and method.protocol != "in-domain"
-        choice = (self._plan.classes_of(method), self._plan.features_of(method), raw, sourced)
+        choice = (self._plan.classes_of(method), self._plan.features_of(method), raw, method.sourced)
         if choice not in self._material:
             self._material[choice] = self._build(*choice)
         return self._material[choice]
 
+    def _check_features(self, method: Method, firsts: list[Clip]) -> None:
+        """From the first clip of each corpus, so that no method fails after another has run for long."""
+        kind, tables = self._plan.features_of(method), [clip.columns for clip in firsts if clip.columns]
+        if method.features in ("spectrogram", "bundle"):
+            features.require_recordings(firsts)
+        if method.features == "bundle":
+            check_classes(extractors.model(kind), self._plan.classes_of(method))
+        if odd := sorted({name for columns in tables for name in {*columns} ^ {*self._columns}}):
+            raise InputError(f"the feature tables differ in the columns {listed(odd)}")
+        if kind != "spectrogram" and len(tables) < len(firsts):
+            size = len(extractors.probe(kind))
+            if tables and size != len(self._columns):
+                raise InputError(
+                    f"{kind} gives {size} features, and the feature table (the file without a path column)"
+                    f" has {len(self._columns)}"
+                )
+
     def _build(self, classes: tuple[str, ...], kind: str, raw: bool, sourced: bool) -> Material:
         target = self._without_repeats(self._measure(self.target, classes, kind))
-        _require(classes, target.clips, "the target")
+        require_classes(classes, target.clips, "the target")
         sources = [
             self._measure(clips, classes, kind)
             for clips in self._sources.values()
             if sourced and any(clip.label in classes for clip in clips)
         ]
         sources = self._without_target(sources, target, classes)
-        if len(widths := {table.rows[0].shape[-1] for table in [target, *sources]}) > 1:
-            raise InputError(f"the corpora have different numbers of features: {sorted(widths)}")
         shared = [row for table in sources for row in table.rows] if self._plan.scaling == "source" else []
         return Material(
             _domain(sources, classes, shared, raw) if sources else None,
             _domain([target], classes, shared, raw),
             target.clips,
-            "table" if target.clips[0].features else Path(kind).stem,
+            "table" if target.clips[0].columns else Path(kind).stem,
         )
 
     def _measure(self, clips: list[Clip], classes: Sequence[str], kind: str) -> Table:
@@ -89,38 +110,34 @@ class Corpora:
         if kind == "spectrogram":
             name = f"spectrogram-{code_version(spectrogram.__name__)[:8]}"
             table = features.extract(clips, spectrogram.log_mel, name=name, jobs=self._jobs)
-        elif clips[0].features:
+        elif clips[0].columns:
             table = self._tabulate(clips)
         else:
             table = features.extract(clips, kind, jobs=self._jobs)
         if table.skipped:
-            skipped = checks.listed([clip.path.name for clip, _ in table.skipped])
+            skipped = listed([clip.path.name for clip, _ in table.skipped])
             self.warn([f"broken or silent clips were skipped ({len(table.skipped)}): {skipped}"])
         return table
 
     def _tabulate(self, clips: list[Clip]) -> Table:
         """Every table in the column order of the first."""
-        columns = next(c[0].features for c in [self.target, *self._sources.values()] if c[0].features)
-        if odd := sorted(columns.keys() ^ (clips[0].features or {}).keys()):
-            raise InputError(f"the feature tables differ in the columns {checks.listed(odd)}")
-        rows = [np.array([(clip.features or {})[name] for name in columns]) for clip in clips]
-        return Table(clips, rows, [joblib.hash(row) for row in rows], "table", [])
+        places = {name: place for place, name in enumerate(clips[0].columns)}
+        values = np.array([clip.features for clip in clips])[:, [places[name] for name in self._columns]]
+        return Table(clips, list(values), [digest(row.tobytes()) for row in values], "table", [])
 
     def _without_repeats(self, target: Table) -> Table:
         """A copy of a labelled clip must not be scored."""
-        kept = sorted({digest: index for index, digest in reversed(list(enumerate(target.digests)))}.values())
+        kept = sorted({code: index for index, code in reversed(list(enumerate(target.digests)))}.values())
         if repeats := len(target.clips) - len(kept):
             self.warn([f"copies of other clips in the target are left out ({repeats})"])
         return _subset(target, kept)
 
     def _without_target(self, sources: list[Table], target: Table, classes: Sequence[str]) -> list[Table]:
         scored = set(target.digests)
-        clean = [
-            _subset(t, [i for i, digest in enumerate(t.digests) if digest not in scored]) for t in sources
-        ]
+        clean = [_subset(t, [i for i, code in enumerate(t.digests) if code not in scored]) for t in sources]
         shared = sum(len(table.clips) for table in sources) - sum(len(table.clips) for table in clean)
         if sources:
-            _require(classes, (clip for table in sources for clip in table.clips), "the source")
+            require_classes(classes, (clip for table in sources for clip in table.clips), "the source")
         if shared and {clip.label for table in clean for clip in table.clips} != set(classes):
             self.warn(
                 [f"the source's clips are the target's own ({shared}): these are scores on training data"]
@@ -154,19 +171,10 @@ def _subset(table: Table, kept: list[int]) -> Table:
 
 
 def _of_speakers(clips: list[Clip], speakers: Sequence[str] | None) -> list[Clip]:
-    if speakers is None:
+    if not speakers:
         return clips
     known = {key(clip.speaker): clip.speaker for clip in clips}
     if unknown := [speaker for speaker in speakers if key(speaker) not in known]:
-        raise InputError(f"the target has no speaker {unknown[0]}; it has {checks.listed(known.values())}")
+        raise InputError(f"the target has no speaker {unknown[0]}; it has {listed(known.values())}")
     chosen = {known[key(speaker)] for speaker in speakers}
     return [clip for clip in clips if clip.speaker in chosen]
-
-
-def _require(classes: Sequence[str], clips: Iterable[Clip], name: str) -> None:
-    found = sorted({clip.label for clip in clips})
-    if missing := [label for label in classes if label not in found]:
-        raise InputError(
-            f"{name} has no usable clip of {', '.join(missing)};"
-            f" choose --classes from {checks.listed(found, 20)}"
-        )

@@ -6,13 +6,12 @@ import torch
 
 from emotide.adaptation import Adapted, adapt
 from emotide.bundle import MANIFEST, Bundle
-from emotide.errors import InputError
-from emotide.manifest import SLOTS, Adaptation, Manifest
+from emotide.manifest import Adaptation, Manifest
 from emotide.model import Model
-from emotide_export import export
+from emotide_export.personal import personal_parts
 from emotide_training import siamese
 from emotide_training import source as pretraining
-from emotide_training.cache import Array, Arrays, code_version, remember
+from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import Episode, Trial
 from emotide_training.study.settings import Settings
@@ -22,8 +21,6 @@ _STATE = "torch/"  # beside the bundle's parts, the network itself: no graph giv
 
 def train(source: Domain, target: Domain, settings: Settings, seed: int, supervised: bool = True) -> Arrays:
     """A source network, as the parts of a bundle that adaptation needs."""
-    if len(source.classes) > SLOTS:
-        raise InputError(f"the Siamese network has room for {SLOTS} classes, not {len(source.classes)}")
     own = settings.mel
 
     def compute() -> Arrays:
@@ -37,21 +34,14 @@ def train(source: Domain, target: Domain, settings: Settings, seed: int, supervi
             noise=own.source_noise,
             seed=seed,
         )
-        trained = export.Trained(
-            name="study",
-            classes=source.classes,
-            features=None,
-            network=network,
-            adaptation=Adaptation(pairs=own.pairs),
-        )
-        parts = export.personal(trained, torch.tensor(source.values[np.arange(5) % len(labels)]))
-        parts["weights.f32"] = parts["test.f32"] = network.flat_weights().numpy().astype("<f4").tobytes()
+        rows = torch.tensor(source.values[np.arange(5) % len(labels)])
+        parts = personal_parts(network, len(source.classes), own.pairs, rows)
+        parts["test.f32"] = parts["weights.f32"]  # a model wants one, and here never reads it
         return {name: np.frombuffer(data, np.uint8) for name, data in parts.items()} | {
             _STATE + name: value.numpy() for name, value in network.state_dict().items()
         }
 
-    version = code_version(__name__, siamese.__name__, pretraining.__name__, export.__name__)
-    key = (source.fingerprint, own.loss, own.pairs, own.source_noise, supervised, seed, version)
+    key = (source.fingerprint, own.loss, own.pairs, own.source_noise, supervised, seed)
     return remember("snn", key, compute)
 
 

@@ -19,6 +19,10 @@ class Method:
     classes: tuple[str, ...] = FENG_CLASSES
     trainer: str = "train"
 
+    @property
+    def sourced(self) -> bool:
+        return self.features != "bundle" and self.protocol != "in-domain"
+
 
 def _svm(summary: str, stop: str) -> Method:
     return Method(summary, "svm", "run", (stop,), "active", "is13", SVM_CLASSES)

@@ -4,13 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from emotide.errors import InputError
+from emotide.manifest import SLOTS
 from emotide.model import locate
 from emotide_training.study.methods import METHODS, Method
 from emotide_training.study.settings import Settings
 
 PROTOCOLS = ("pooled", "wearer")
 SCALINGS = ("corpus", "source")
+DEFAULT_SHOTS = range(1, 11)
 MAX_SHOTS = MAX_REPEATS = 1000
+MAX_CLASSES, MAX_TRIALS = 32, 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +21,7 @@ class Plan:
     sources: Sequence[str]  # as `corpora.load` takes them
     target: str
     methods: Sequence[str]
-    shots: Sequence[int] | None = None  # by default 1 to 10, as far as the target allows
+    shots: Sequence[int] | None = None  # by default DEFAULT_SHOTS, as far as the target allows
     protocols: Sequence[str] = ("pooled",)
     repeats: int = 10
     classes: Sequence[str] | None = None  # by default, and likewise the features, each method's paper's
@@ -39,12 +42,19 @@ class Plan:
             )
         if not 1 <= self.repeats <= MAX_REPEATS:
             raise InputError(f"repeats must be from 1 to {MAX_REPEATS}")
-        if not 0 <= self.seed < 2**32:
-            raise InputError("the seed must be from 0 to 4294967295")
         if self.classes is not None and not 2 <= len(set(self.classes)) == len(self.classes):
             raise InputError("a study needs two or more different classes")
-        if not self.sources and set(self.methods) - {"bundle", "fnn-in-domain"}:
+        methods = [METHODS[name] for name in dict.fromkeys(self.methods)]
+        most = SLOTS if any(method.module == "mel" for method in methods) else MAX_CLASSES
+        if len(self.classes or ()) > most:
+            raise InputError(f"these methods have room for {most} classes at most")
+        if not self.sources and any(method.sourced for method in methods):
             raise InputError("give a --source to train on")
+        each = len(set(self.shots or DEFAULT_SHOTS)) * len(set(self.protocols)) * self.repeats
+        if (trials := each * sum(not method.protocol for method in methods)) > MAX_TRIALS:
+            raise InputError(
+                f"methods, protocols, shots and repeats make {trials:,} trials, over {MAX_TRIALS:,}"
+            )
 
     def classes_of(self, method: Method) -> tuple[str, ...]:
         return tuple(self.classes or method.classes)

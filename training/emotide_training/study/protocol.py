@@ -39,12 +39,8 @@ class Trial:
         for cell in cells(target, np.random.default_rng(self.seed)):
             labelled[cell[: min(self.shots, len(cell) - 1)]] = True
         groups = target.speakers if self.protocol == "wearer" else np.zeros_like(target.speakers)
-        return [
-            Episode(
-                np.flatnonzero(labelled & (groups == group)), np.flatnonzero(~labelled & (groups == group))
-            )
-            for group in np.unique(groups[labelled])
-        ]
+        members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
+        return [Episode(own[labelled[own]], own[~labelled[own]]) for own in members if labelled[own].any()]
 
     def outcome(self, episodes: list[Episode], results: list[tuple[Array, Array]]) -> Arrays:
         """From each episode's predictions and last hidden layer; the first repeat keeps one to plot."""

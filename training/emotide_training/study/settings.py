@@ -8,7 +8,8 @@ import msgspec
 from emotide.errors import InputError
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
-Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+Rate = Annotated[float, msgspec.Meta(gt=0, le=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=100)]
 Noise = Annotated[float, msgspec.Meta(ge=0, le=10)]  # on the features, in standard deviations
 
 
@@ -18,7 +19,7 @@ class _Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Fnn(_Group, frozen=True):
     epochs: Count = 250
-    rate: Positive = 0.0005
+    rate: Rate = 0.0005
     batch: Count = 128  # not given
     source_noise: Noise = 0.7  # not in the paper: as the Siamese network gets, for a fair comparison
 
@@ -29,9 +30,9 @@ class Adda(_Group, frozen=True):
     source_epochs: Count = 10
     adversarial_steps: Count = 300
     tuning_epochs: Count = 10
-    rate: Positive = 0.0005
-    adversarial_rate: Positive = 0.00001
-    batch: Count = 64
+    rate: Rate = 0.0005
+    adversarial_rate: Rate = 0.00001
+    batch: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 64
 
 
 class Mel(_Group, frozen=True):
@@ -39,7 +40,7 @@ class Mel(_Group, frozen=True):
     iterations: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 25
     steps: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10  # an iteration: one batch an epoch
     pairs: Annotated[int, msgspec.Meta(ge=2, le=1024)] = 32  # a batch; not given
-    rate: Positive = 0.0005
+    rate: Rate = 0.0005
     likelihood_rate: Positive = 0.1
     source_noise: Noise = 0.7  # not in the paper: as `emotide train` adds
 
@@ -48,7 +49,7 @@ class Svm(_Group, frozen=True):
     correlated: Count = 3000  # features left by correlation-based selection
     selected: Count = 300  # and then by forward selection
     samples: Count = 200
-    trials: Count = 20
+    trials: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 20
     c: Positive = 0.01  # not given
 
 

@@ -1,5 +1,6 @@
 """A study's tables."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from emotide_training.corpora import Clip
-from emotide_training.study.protocol import UNSCORED
 from emotide_training.study.result import Result, Score, f1, uar
 
 _CONSISTENT = 0.9  # of the times that a clip was scored
@@ -62,9 +62,13 @@ def leads(results: Sequence[Result], reference: str) -> dict[str, dict[int, Scor
 def misses(results: Sequence[Result]) -> list[Miss]:
     """The clips that nearly every method and repeat got wrong, worst first."""
     guesses: dict[Clip, Counter[str]] = defaultdict(Counter)
-    for result in results:
-        for clip, predicted in zip(result.clips, result.predicted.T, strict=True):
-            guesses[clip].update(result.target.classes[index] for index in predicted[predicted != UNSCORED])
+    # The results of one method share their list of clips, and are counted together.
+    for _, group in itertools.groupby(results, lambda result: id(result.clips)):
+        alike = list(group)
+        classes = alike[0].target.classes
+        votes = sum((result.predicted[..., None] == np.arange(len(classes))).sum(0) for result in alike)
+        for clip, row in zip(alike[0].clips, np.asarray(votes).tolist(), strict=True):
+            guesses[clip].update(dict(zip(classes, row, strict=True)))
     found = []
     for clip, counts in guesses.items():
         scored = counts.total()

@@ -5,7 +5,7 @@ import numpy as np
 from sklearn.svm import LinearSVC
 from tqdm import tqdm
 
-from emotide_training.cache import Array, Arrays, code_version, remember
+from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study import adaptive_svm, selection
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import UNSCORED, Trial
@@ -29,7 +29,7 @@ def train(source: Domain, target: Domain, settings: Settings, seed: int) -> Arra
         return {"columns": columns, "planes": np.stack(planes)}
 
     key = (source.fingerprint, own.correlated, own.selected, own.c, own.trials, seed)
-    return remember("svm", (key, code_version(__name__, selection.__name__)), compute)
+    return remember("svm", key, compute)
 
 
 def run(stop: adaptive_svm.Stop, trial: Trial) -> Arrays:
