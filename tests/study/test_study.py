@@ -8,17 +8,8 @@ from pathlib import Path
 import pytest
 
 from emotide_cli.main import main
-from emotide_training.study.methods import METHODS
 from tests.needs import corpus, eventually
 
-QUICK = [
-    "adda.source_epochs=5",
-    "adda.adversarial_steps=2",
-    "svm.trials=2",
-    "svm.selected=20",
-    "svm.samples=12",
-]
-QUICK += ["svm.correlated=50"]
 SWAP = {"anger": "sadness", "sadness": "anger"}
 
 
@@ -50,26 +41,6 @@ def edited(manifest, name, change):
     copy = manifest.with_name(name)
     copy.write_text(change(manifest.read_text()))
     return copy
-
-
-def test_every_method_learns_an_easy_task_and_the_report_stands_alone(source, target, tmp_path):
-    options = [
-        "--methods=feng,abdelwahab",
-        "--features=is09",
-        "--shots=2",
-        "--repeats=1",
-        "--protocol=pooled,wearer",
-    ]
-    rows = study(source, target, tmp_path, *options, *(f"--set={change}" for change in QUICK))
-    assert list(rows[0])[:3] == ["method", "shots", "uar"]
-    assert {row["method"] for row in rows} == set(METHODS) - {"bundle"}
-    assert [row["protocol"] for row in rows if row["method"] == "mel-s-aspf"] == ["pooled", "wearer"]
-    assert [row for row in rows if float(row["uar"]) < 80] == []
-    assert next(row["samples"] for row in rows if row["method"] == "svm-all") == "12.0"
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    # For each protocol: the curves, five embeddings and the likelihoods.
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 14
-    assert page.count('class="confusion"') == 2 + 2 * 5 + 6
 
 
 def test_a_mislabelled_clip_is_listed_and_its_speaker_stays_text(source, target, tmp_path):

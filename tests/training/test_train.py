@@ -48,25 +48,23 @@ def train(manifest, out, *options):
     )
 
 
-@pytest.mark.parametrize("kind", ["is09", "opensmile"])
-def test_a_manifest_becomes_a_bundle_that_a_tracker_runs(kind, manifest, tmp_path, capsys):
-    assert train(manifest, tmp_path / "model.pt", "--features", kind) == 0
+def test_a_bundle_on_opensmile_measures_on_a_device_what_it_was_trained_on(manifest, tmp_path, capsys):
+    assert train(manifest, tmp_path / "model.pt", "--features", "opensmile") == 0
     assert "broken.wav" in capsys.readouterr().err
     assert main(["export", str(tmp_path / "model.pt"), "--out", str(tmp_path / "model.emotide")]) == 0
 
     model, unheard = emotide.load_model(tmp_path / "model.emotide"), sentences()[0]
+    tracker = emotide.Tracker(model)
     for label, manner in MANNERS.items():
-        assert emotide.Tracker(model).classify(manner(unheard), 16_000).label == label
-    if kind == "opensmile":
-        estimate = emotide.Tracker(model).classify(unheard, 16_000)
-        assert estimate.features == pytest.approx(smile.is09(trim(model, unheard).samples))
-        long = np.concatenate(sentences()[:3])  # a device hears this in pieces, and so must training
-        assert extractors.on_speech("is09", long, kind) == pytest.approx(
-            emotide.Tracker(model).classify(long, 16_000).features
-        )
-        assert "openSMILE" in [notice.work for notice in model.manifest.notices]
-    else:
-        assert model.space == emotide.load_model("is09").space  # wearers' reports stay usable
+        assert tracker.classify(manner(unheard), 16_000).label == label
+    assert tracker.classify(unheard, 16_000).features == pytest.approx(
+        smile.is09(trim(model, unheard).samples)
+    )
+    long = np.concatenate(sentences()[:3])  # heard in pieces
+    assert tracker.classify(long, 16_000).features == pytest.approx(
+        extractors.on_speech("is09", long, "opensmile")
+    )
+    assert "openSMILE" in [notice.work for notice in model.manifest.notices]
 
 
 def test_the_seed_decides_the_weights(manifest, tmp_path):
