@@ -35,7 +35,8 @@ def classifiers(model, clips, random):
         for index in random.choice(4, 3) if day else [*range(4)] * 2:
             tracker.report(clips[index][random.choice(pools[index][1::2])], CLASSES[index])
         tracker.adapt()
-        readings.append((np.array(tracker.relabel(features), object), tracker.predict(features)))
+        probabilities = tracker.predict(features)
+        readings.append((np.array(tracker.labels(probabilities), object), probabilities))
     return readings
 
 

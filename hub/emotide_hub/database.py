@@ -16,6 +16,11 @@ from sqlalchemy.exc import ArgumentError
 from emotide.errors import InputError
 
 Row = dict[str, Any]
+_ENGINE: dict[str, Any] = {
+    "max_overflow": 40,
+    "hide_parameters": True,
+    "json_deserializer": msgspec.json.decode,
+}
 
 
 def sqlite_url(path: Path) -> str:
@@ -31,16 +36,13 @@ def connect(address: str) -> Engine:
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
-            max_overflow=40,
-            hide_parameters=True,
             connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
+            **_ENGINE,
         )
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise InputError("a database's address is postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH")
     Path(url.database).touch(0o600)
-    engine = create_engine(
-        url, max_overflow=40, hide_parameters=True, connect_args={"timeout": 120, "isolation_level": None}
-    )
+    engine = create_engine(url, connect_args={"timeout": 120, "isolation_level": None}, **_ENGINE)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:

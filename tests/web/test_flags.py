@@ -91,6 +91,24 @@ def test_a_rollback_returns_to_the_old_scale_and_a_round_without_a_bridge_keeps_
     )
 
 
+@pytest.mark.parametrize(("utterances", "flagged"), [(3_000, True), (60, False)])
+def test_a_shift_that_only_bridges_of_few_utterances_make_is_not_flagged(utterances, flagged):
+    slices = [
+        (day, 1, "model", 2 * day, label, count, 3_000 * count, 0)
+        for day in range(BASELINE + 4)
+        for label, count in (("sadness", 30), ("neutral", 270))
+    ]
+
+    def bridge(to, before, after):
+        tallies = ({"sadness": utterances * n, "neutral": utterances * (100 - n)} for n in (before, after))
+        return 1, wire.Bridge("model", to - 1, "model", to, *tallies)
+
+    # The measured share never moves. Two bridges a day cancel out, until one of them is missing.
+    bridges = [bridge(to, *((25, 10) if to % 2 else (10, 25))) for to in range(1, 2 * BASELINE)]
+    past = History(0, BASELINE + 3, slices, bridges)
+    assert any(map(is_sadness_up, flags.find(past).flags)) == flagged
+
+
 def test_a_flag_comes_from_stored_records_and_stays_acknowledged(any_site):
     enrol(any_site.hub, "P001", [0.1] * 14 + [0.5] * 4, per_day=80, spread=0.1, update=16, utc_offset=-480)
     enrol(any_site.hub, "P000", [0.1] * 2, per_day=40)

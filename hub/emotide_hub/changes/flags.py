@@ -82,7 +82,7 @@ def _shares(series: Series, like_days: Comparison) -> Iterator[Flag]:
         share = bounded(expit(values + offsets))
         sampling = 1 / (np.maximum(series.labelled, 1) * share * (1 - share))
         rule = Rule(_SHARE_SPREAD, rise=_KEEN if label == WATCHED else _STRICT, fall=_STRICT)
-        for shift in like_days.shifts(values, sampling, rule):
+        for shift in like_days.shifts(values, sampling, rule, series.drift[:, index]):
             # Told on the scale of the later model; large enough if it is on that or the earlier one's.
             levels = offsets[[shift.baseline[0], shift.window[0]], None]
             earlier, later = (

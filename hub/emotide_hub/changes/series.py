@@ -15,6 +15,7 @@ class Series:
     classes: list[str]
     logits: Floats  # [day, class]: the share of labelled speech, on its chain's scale
     offsets: Floats  # [day, class]: what that day's classifiers added to it
+    drift: Floats  # [day, class]: the variance that bridges have added to it since the chain began
     labelled: Floats  # estimates behind the shares
     chain: Integers
     minutes: Floats  # of speech, labelled or not
@@ -61,6 +62,7 @@ class Series:
         weight = labelled_ms.sum(axis=1, keepdims=True)
         day_weight = np.maximum(daily(weight), 1)
         offset = np.array([one.offset for one in scale]).reshape(labelled_ms.shape)
+        variance = np.array([one.variance for one in scale]).reshape(labelled_ms.shape)
         even = daily(weight * rescaled(labelled_ms / np.maximum(weight, 1), offset)) / day_weight
         logits = logit(np.clip(even, 1e-6, 1 - 1e-6))
 
@@ -74,6 +76,7 @@ class Series:
             classes=classes,
             logits=logits,
             offsets=logit(bounded(daily(labelled_ms) / day_weight)) - logits,
+            drift=daily(weight * variance) / day_weight,
             labelled=daily((estimates[:, :-1] * kept).sum(axis=1)),
             chain=main_chain,
             minutes=daily(speech_ms.sum(axis=1)) / 60_000,

@@ -61,10 +61,17 @@ class Comparison:
         self._days = np.take_along_axis(earlier, order, axis=1)  # like days first, latest first
         self.count: Integers = alike.sum(axis=1)  # the day itself included
 
-    def shifts(self, values: Floats, sampling: Floats, rule: Rule) -> Iterator[Shift]:
-        """One shift an episode. `sampling` is the variance that each value owes to a finite sample."""
+    def shifts(
+        self, values: Floats, sampling: Floats, rule: Rule, drift: Floats | None = None
+    ) -> Iterator[Shift]:
+        """One shift an episode.
+
+        `sampling` is the variance that each value owes to a finite sample, and `drift` that of an error which
+        builds up from day to day.
+        """
+        drift = np.zeros(len(values)) if drift is None else drift
         variance = self._variance(values, sampling, rule.spread)
-        scored = [self._scores(values, sampling, variance, length) for length in WINDOWS]
+        scored = [self._scores(values, sampling, drift, variance, length) for length in WINDOWS]
         scores, sustained = (np.stack(part, axis=1) for part in zip(*scored, strict=True))
         for direction, threshold in ((1, rule.rise), (-1, rule.fall)):
             evidence = np.where(sustained, direction * scores - list(WINDOWS.values()), 0).max(axis=1)
@@ -98,7 +105,7 @@ class Comparison:
         return np.maximum(spread**2, own * (1 - np.sqrt(2 / days)))
 
     def _scores(
-        self, values: Floats, sampling: Floats, variances: Floats, length: int
+        self, values: Floats, sampling: Floats, drift: Floats, variances: Floats, length: int
     ) -> tuple[Floats, NDArray[np.bool_]]:
         """By day, the step at the start of its window in standard errors (or NaN), and whether it lasted."""
         today = np.arange(len(values))
@@ -118,6 +125,10 @@ class Comparison:
         sustained = np.median(above[:, :-1], axis=1) * change > 0.5 * change**2
         inflation = (1 + _AUTOCORRELATION) / (1 - _AUTOCORRELATION)
         level_error = (variance * inflation + sampling[baseline].mean(axis=1, where=in_baseline)) / size
+        # Of a random walk, two thirds of the variance between the two means' times lies between the means.
+        level_error += (
+            2 / 3 * np.abs(drift[window].mean(axis=1) - drift[baseline].mean(axis=1, where=in_baseline))
+        )
         error = variance * gain + sampling[edge] @ weights**2 + level_error * weights.sum() ** 2
 
         # A day between two rooms is like both of them, so the two means have to agree as well.

@@ -21,7 +21,7 @@ from emotide_hub.datasets.selection import study_classes
 from emotide_hub.hub import Hub
 from emotide_hub.schema import participants, standings
 
-FORMAT = 1  # raise it when `Standing` or the flags change
+FORMAT = 2  # raise it when `Standing` or the flags change
 RECENT_DAYS = 14
 FLAG_DAYS = 365
 FRESH_SECONDS = 600  # the caseload need not follow every upload
