@@ -1,116 +1,88 @@
-"""Every page and API route of a hub that holds 500 simulated participants and 10 million estimates.
+"""Every page, form and API route, on a small hub and on one with 500 participants and 10 million estimates.
 
 Goals: a participant's year and the caseload within 200 ms, and an export in constant memory.
 """
 
-import argparse
-import os
 import statistics
-import tempfile
 import time
-from collections import Counter
-from contextlib import ExitStack
-from pathlib import Path
 
 import httpx
 import psutil
-from sqlalchemy import func, select, text, true
 
-from emotide_hub import schema
+from benchmarks import clinic
+from emotide_hub import days, schema
 from emotide_hub.changes import standings
-from emotide_hub.database import is_postgres
-from emotide_hub.hub import Hub
-from emotide_hub.staff import sessions
-from tests.needs import eventually, free_port
-from tests.servers import Process, listening, running_postgres
-from tests.web.lives import enrol
+from emotide_hub.staff import accounts, sessions
+from emotide_hub.web import access
+from emotide_hub.web.app import ROUTERS
+from tests.release import bundles
+from tests.release.rig import publish
+from tests.web.site import PASSWORD, SETTINGS
 
 GOAL = 0.2  # seconds
 GROWTH = 20  # MB that an export may add after its first twentieth
-COPIED = ("estimates", "reports", "prompts", "coverage", "bridges")
-COPIED += ("speech_hours", "speech_days", "coverage_hours", "coverage_days")
-WITH_GOAL = ["/", "/participants/usual?days=365", "/api/v1/estimates?participant=usual&by=day"]
-WITH_GOAL += [path.replace("usual", "heavy") for path in WITH_GOAL[1:]]
 LATE = "#flags-anew"  # as after a late upload of earlier days
+YEARS = (
+    "/participants/{}?days=365",
+    "/participants/{}?days=365" + LATE,
+    "/api/v1/estimates?participant={}&by=day",
+)
+WITH_GOAL = ["/", *(path.format(code) for path in YEARS for code in ("usual", "heavy"))]
+HEAVY, YESTERDAY = "/participants/heavy", days.to_date(days.local_day(time.time(), 0) - 1)
 OTHERS = [
-    *(f"/participants/{code}?days=365{LATE}" for code in ("usual", "heavy")),
-    *(
-        f"/participants/{code}{page}"
-        for page in ("", "?days=1&until={day}", "/report")
-        for code in ("usual", "heavy")
-    ),
+    *(HEAVY + page for page in ("", f"?days=1&until={YESTERDAY}", "/report", "/manage", "/pulse")),
     *(f"/api/v1/{table}?participant=heavy" for table in ("estimates", "reports", "prompts", "coverage")),
-    "/api/v1/estimates?participant=heavy&since={day}",
-    "/api/v1/estimates?participant=heavy&by=hour",
-    "/api/v1/estimates?participant=heavy&format=fhir",
-    "/api/v1/estimates?study=default",
-    "/api/v1/estimates?study=default&by=day",
-    *("/api/v1/participants", "/participants/heavy/manage", "/participants/heavy/pulse"),
-    *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/accounts", "/account", "/audit"),
+    *(
+        f"/api/v1/estimates?participant=heavy&{more}"
+        for more in (f"since={YESTERDAY}", "by=hour", "format=fhir")
+    ),
+    *("/api/v1/estimates?study=default", "/api/v1/estimates?study=default&by=day"),
+    *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
+    *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
+    *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/sign-in", "/enter/spent"),
 ]
+DOWNLOADS = ("/audit.csv?matching=staff1", "/audit.csv")
 
 
-def fill(hub, people, estimates):
-    """Two wearers have a year. The rest are copies of a third, interleaved by day as in a live hub."""
-    year = {"sadness": [0.1] * 340 + [0.3] * 25, "update": 200, "span": 300}
-    enrol(hub, "usual", **year, round_hours=24)
-    enrol(hub, "heavy", **year, per_day=2_000, round_hours=3)
-    days = max(14, round(1.03 * (estimates - 365 * 2_300) / (people - 2) / 300 + 0.5))
-    template = enrol(hub, "P002", [0.1] * (days - 5) + [0.3] * 5, round_hours=24).row().participant
-    for number in range(3, people):
-        enrol(hub, f"P{number:03}", [])
-    devices = schema.devices.c
-    for table in map(schema.metadata.tables.get, COPIED):
-        own = {"participant": devices.participant, "device": devices.id}
-        when = table.c.day * 86_400 if "day" in table.c else table.c.start
-        copies = select(*(own.get(column.name, column) for column in table.c))
-        copies = copies.select_from(table.join(schema.devices, true()))
-        copies = copies.where(table.c.participant == template, devices.participant > template)
-        for ago in range(days + 1, -1, -1):
-            since = (hub.now() // 86_400 - ago) * 86_400
-            day = copies.where(when >= since, when < since + 86_400).order_by(devices.id)
-            with hub.write() as connection:
-                connection.execute(table.insert().from_select(table.c.keys(), day))
-    if is_postgres(hub.engine):
-        with hub.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            connection.execute(text("VACUUM ANALYZE"))
+def forms(people, flag):
+    """In an order in which each succeeds."""
+    sheet = "participant,end date,clinicians\n" + "".join(f"N{n},2100-01-31,nurse\n" for n in range(people))
+    return {
+        "/account/password": {"current": PASSWORD, "password": PASSWORD, "again": PASSWORD},
+        "/account/tokens": {"name": "script"},
+        "/account/tokens/1/revoke": {},
+        "/accounts": {"name": "nurse", "role": "clinician"},
+        "/accounts/nurse/reset": {},
+        "/invite": {"participant": "new"},
+        "/invite/file": {"file": sheet},
+        "/accounts/nurse/disable": {},
+        "/studies": {"name": "second"},
+        "/studies/1": SETTINGS,
+        "/releases/1/widen": {"to": "all", "force": "on"},
+        "/releases/1/halt": {},
+        "/releases/1/roll-back": {},
+        f"{HEAVY}/notes": {"date": YESTERDAY, "text": "A note."},
+        f"{HEAVY}/notes/1/delete": {},
+        "/participants/P002/acknowledge": {"kind": flag.kind, "raised": days.to_date(flag.raised)},
+        f"{HEAVY}/manage/clinicians": {"clinician": "nurse"},
+        f"{HEAVY}/manage/end": {"end": "2100-01-31"},
+        **{f"{HEAVY}/manage/devices{verb}": {} for verb in ("", "/2/replace", "/2/clear", "/2/revoke")},
+        f"{HEAVY}/manage/withdraw": {},
+        f"{HEAVY}/manage/erase": {"code": "heavy"},
+        "/sign-out": {},
+        "/sign-in": {"name": "admin", "password": PASSWORD},
+    }
 
 
-def cpu_seconds(hub, server):
-    """Of the hub and of PostgreSQL's processes for it, by process."""
-    processes = [server]
-    if is_postgres(hub.engine):
-        own = "datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
-        with hub.read() as connection:
-            processes += map(
-                psutil.Process, connection.scalars(text(f"SELECT pid FROM pg_stat_activity WHERE {own}"))
-            )
-    return Counter({process.pid: sum(process.cpu_times()[:2]) for process in processes})
-
-
-def measure(hub, web, server, path):
-    """The median of seven, each just after every device has uploaded more of today."""
-    walls, cpus = [], []
-    late = path.endswith(LATE)
-    for _ in range(7):
-        with hub.write() as connection:
-            connection.execute(
-                schema.participants.update().values(revision=schema.participants.c.revision + 1)
-            )
-            cache = schema.standings
-            # For the caseload's sake, every line is then due for a look; for other pages, only their own.
-            connection.execute(cache.update().values(computed_at=hub.now() - 3600 * (path == "/")))
-            if late:
-                connection.execute(cache.delete().where(cache.c.participant <= 2))
-        cpu, began = cpu_seconds(hub, server), time.perf_counter()
-        size = len(
-            web.get(path.format(day=time.strftime("%F", time.gmtime(hub.now() - 86_400))))
-            .raise_for_status()
-            .content
-        )
-        walls.append(time.perf_counter() - began)
-        cpus.append((cpu_seconds(hub, server) - cpu).total())
-    return statistics.median(walls), statistics.median(cpus), size
+def upload(hub, path):
+    """As if every device had just sent more of today."""
+    cache = schema.standings
+    with hub.write() as connection:
+        connection.execute(schema.participants.update().values(revision=schema.participants.c.revision + 1))
+        # For the caseload's sake, every line is then due for a look; for other pages, only their own.
+        connection.execute(cache.update().values(computed_at=hub.now() - 3600 * (path == "/")))
+        if path.endswith(LATE):
+            connection.execute(cache.delete().where(cache.c.participant <= 2))
 
 
 def export(web, server, total):
@@ -119,63 +91,45 @@ def export(web, server, total):
         for chunk in response.iter_bytes():
             rows += chunk.count(b"\n")
             if rows >= (len(memory) + 1) * total / 20:
-                memory.append(server.memory_info().rss / 1e6)
+                memory.append(psutil.Process(server.pid).memory_info().rss / 1e6)
     assert rows == total, (rows, total)
-    print(f"Export: {rows:,} rows at {rows / (time.perf_counter() - began):,.0f} a second", end="; ")
+    print(f"  Export: {rows:,} rows at {rows / (time.perf_counter() - began):,.0f} a second", end="; ")
     print(f"the hub holds {memory[0]:.0f} MB after a twentieth, and at most {max(memory):.0f} MB")
     return max(memory) - memory[0] < GROWTH
 
 
-def run(data, database, arguments):
-    with Hub.open(data, database=database) as hub:
-        count = select(func.count()).select_from(schema.estimates)
-        with hub.read() as connection:
-            empty = not connection.scalar(count)
-        if empty:
-            fill(hub, arguments.participants, arguments.estimates)
-        with hub.read() as connection:
-            total = connection.scalar(count)
-        began, due = time.process_time(), standings.due(hub)
-        for person in due:
-            standings.refresh(hub, person)
-        print(f"{hub.engine.dialect.name}: {total:,} estimates; load average {os.getloadavg()[0]:.1f}")
-        print(f"Flags of {len(due)} participants, as after midnight: {time.process_time() - began:.1f} CPU s")
+def run(hub):
+    began, due = time.process_time(), standings.due(hub)
+    flags = {person.code: standings.refresh(hub, person).flags for person in due}
+    print(f"  Everyone's flags, as after midnight: {time.process_time() - began:.1f} CPU s")
+    publish(hub, bundles.shipped(), "all")
+    link, met = sessions.link(hub, accounts.create(hub, "admin", "administrator", PASSWORD)), True
+    untimed = [route for router in ROUTERS for route in router.routes]
 
-        port, met = free_port(), True
-        serve = ("emotide_cli", "hub", "serve", "--data", data, "--port", port, "--broker-port", free_port())
-        with (
-            Process(*serve) as process,
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as web,
-        ):
-            eventually(lambda: listening(port))
-            web.get(sessions.link(hub))
-            server = psutil.Process(process.process.pid)
-            for path in WITH_GOAL + OTHERS:
-                wall, cpu, size = measure(hub, web, server, path)
-                met &= not (missed := path in WITH_GOAL and wall > GOAL)
-                figures = f"{1000 * wall:5.0f} ms, {1000 * cpu:4.0f} of CPU, {size / 1000:5.0f} kB"
-                print(f"  {path:55} {figures}{'  MISSED' * missed}", flush=True)
-            return (arguments.no_export or export(web, server, total)) and met
+    def timed(method, path, **options):
+        response = web.request(method, path, **options)
+        assert not response.is_error, (path, response.text[-999:])
+        route = response.url.path
+        untimed[:] = [one for one in untimed if not (method in one.methods and one.path_regex.match(route))]
+        return response.elapsed.total_seconds()
 
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--estimates", type=int, default=10_000_000)
-    parser.add_argument("--participants", type=int, default=500)
-    parser.add_argument("--database", choices=["sqlite", "postgres"], help="default: both")
-    parser.add_argument("--keep", type=Path, help="a data folder to fill once and use again")
-    parser.add_argument("--no-export", action="store_true")
-    arguments = parser.parse_args()
-    if arguments.keep:
-        return int(not run(arguments.keep, None, arguments))
-    met = True
-    for kind in [arguments.database] if arguments.database else ["sqlite", "postgres"]:
-        with ExitStack() as stack:
-            data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            database = stack.enter_context(running_postgres()).new_database() if kind == "postgres" else None
-            met &= run(data, database, arguments)
-    return int(not met)
+    with clinic.serving(hub) as (server, url), httpx.Client(base_url=url, timeout=600) as web:
+        web.get(link)
+        for path in (*WITH_GOAL, *OTHERS, *DOWNLOADS):
+            times = [upload(hub, path) or timed("GET", path) for _ in range(1 if path in DOWNLOADS else 7)]
+            met &= not (missed := path in WITH_GOAL and statistics.median(times) > GOAL)
+            print(
+                f"  GET  {path:55}{1000 * statistics.median(times):7.0f} ms{'  MISSED' * missed}", flush=True
+            )
+        met &= export(web, server, clinic.estimates(hub))
+        for path, fields in forms(len(due), flags["P002"][0]).items():
+            csrf = access.csrf_token(hub, web.cookies[f"emotide_{hub.fleet}"])
+            files = {"file": fields.pop("file").encode()} if "file" in fields else None
+            seconds = timed("POST", path, data=fields | {"csrf": csrf}, files=files)
+            print(f"  POST {path:55}{1000 * seconds:7.0f} ms", flush=True)
+    assert not untimed, untimed
+    return met
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(sum(not run(hub) for hub in clinic.hubs(__doc__)))

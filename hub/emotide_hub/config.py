@@ -35,6 +35,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def save(self, data: Path) -> None:
         write_private(data / NAME, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
+    @property
+    def origin(self) -> str:
+        """Where people reach the pages."""
+        return self.public_url or f"http://127.0.0.1:{self.port}"
+
     def for_hub(self) -> Broker:
         if self.broker is None:
             return Broker("127.0.0.1", self.broker_port)

@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -69,8 +70,10 @@ class Hub:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self.close()
+        if isinstance(error, DBAPIError | sqlite3.Error):  # a full disk, or a server that has gone
+            raise HubError(f"the database failed: {getattr(error, 'orig', error)}") from error
 
     def close(self) -> None:
         self.engine.dispose()

@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from emotide.errors import InputError
 from emotide.invite import Invite
 from emotide_hub import devices, ledger, schema, studies
 from emotide_hub.database import drop_traces, insert
-from emotide_hub.hub import Hub
+from emotide_hub.hub import DEFAULT_STUDY, Hub
 from emotide_hub.schema import participants
 from emotide_hub.sync import logins
 
@@ -41,6 +42,15 @@ def check_code(text: str) -> str:
     return code
 
 
+def check_spelling(connection: Connection, codes: Iterable[str]) -> None:
+    """A code typed in the wrong case would put a known wearer's records under a new participant."""
+    known = set(connection.scalars(select(participants.c.code)))
+    folded = {code.casefold(): code for code in known}
+    for code in map(check_code, codes):
+        if code not in known and (other := folded.get(code.casefold())):
+            raise InputError(f"{other} exists already, and {code} differs from it only in case")
+
+
 def find(connection: Connection, code: str, *, lock: bool = False) -> Row[Any]:
     query = select(participants).filter_by(code=check_code(code))
     found = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
@@ -62,7 +72,7 @@ def invite(
     code, now = check_code(code), hub.now()
     name, secret = secrets.token_hex(8), secrets.token_bytes(16)
     with hub.write() as connection:
-        study_id = studies.find(connection, study or studies.DEFAULT).id
+        study_id = studies.find(connection, study or DEFAULT_STUDY).id
         values = {"code": code, "study": study_id, "simulated": simulated, "created_at": now}
         connection.execute(insert(connection, participants).values(values).on_conflict_do_nothing())
         participant = find(connection, code, lock=True)

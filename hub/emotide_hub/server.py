@@ -1,6 +1,5 @@
 """A whole hub in one process: broker, ingest and pages."""
 
-import secrets
 import socket
 import threading
 import time
@@ -11,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from emotide.broker import Broker, is_loopback
 from emotide.errors import HubError, InputError
-from emotide_hub import config
+from emotide_hub import config, presence
 from emotide_hub.hub import Hub
 from emotide_hub.sync.worker import Worker
 
@@ -50,7 +48,10 @@ def running(
     changes: dict[str, Any] = {"database": database} | ({"port": port} if port else {})
     if broker or broker_port:
         changes |= {"broker": broker} if broker else {"broker": None, "broker_port": broker_port}
-    chosen = msgspec.structs.replace(config.Config.load(data), **changes)
+    saved = config.Config.load(data)
+    if port and saved.public_url == f"http://{LOOPBACK}:{saved.port}":  # as `init` sets it without --url
+        changes["public_url"] = f"http://{LOOPBACK}:{port}"
+    chosen = msgspec.structs.replace(saved, **changes)
     if not is_loopback(host) and chosen.public_url is None:
         raise InputError(f"run 'emotide hub init --data {data}' before serving beyond this machine")
 
@@ -66,7 +67,7 @@ def running(
             stack.enter_context(embedded_broker(listener))
         if pages:
             front = stack.enter_context(_listen(host, 0 if port == 0 else chosen.port, "--port"))
-        stack.enter_context(_marked_as_serving(data))
+        stack.enter_context(presence.marked_as_serving(data))
         hub = stack.enter_context(Hub.open(data, now=now, **changes))
         worker = stack.enter_context(Worker(hub))
         worker.connection.ready.wait(5)  # a broker that comes later is joined later
@@ -76,29 +77,6 @@ def running(
             stack.enter_context(_pages(hub, front))
             url = f"http://{f'[{host}]' if ':' in host else host}:{hub.config.port}"
         yield Running(hub, url, hub.config.for_devices(), worker)
-
-
-def is_serving(data: Path) -> bool:
-    for mark in data.glob("serving-*.lock"):
-        try:
-            with FileLock(mark, timeout=0):
-                pass
-        except Timeout:
-            return True
-        mark.unlink(missing_ok=True)  # left by a hub that was killed
-    return False
-
-
-@contextmanager
-def _marked_as_serving(data: Path) -> Iterator[None]:
-    data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    is_serving(data)
-    mark = data / f"serving-{secrets.token_hex(4)}.lock"
-    try:
-        with FileLock(mark, thread_local=False):
-            yield
-    finally:
-        mark.unlink(missing_ok=True)
 
 
 def _listen(host: str, port: int, option: str) -> socket.socket:

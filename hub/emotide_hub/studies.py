@@ -10,9 +10,7 @@ from emotide import wire
 from emotide.errors import InputError
 from emotide_hub import devices, schema
 from emotide_hub.database import insert
-from emotide_hub.hub import DEFAULT_STUDY, Hub
-
-DEFAULT = DEFAULT_STUDY
+from emotide_hub.hub import Hub
 
 
 def settings(stored: Mapping[str, Any]) -> wire.Settings:
@@ -35,7 +33,7 @@ def parse(fields: Mapping[str, Any]) -> wire.Settings:
 def find(connection: Connection, name: str) -> Row[Any]:
     found = name.isprintable() and connection.execute(select(schema.studies).filter_by(name=name)).first()
     if not found:
-        raise InputError(f"there is no study called {name!r}")
+        raise InputError(f"there is no study called {name[:100]!r}")
     return found
 
 

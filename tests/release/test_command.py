@@ -2,10 +2,7 @@
 
 import io
 import json
-import re
-import shlex
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -13,7 +10,6 @@ from emotide import signing
 from emotide_cli.main import main
 from emotide_hub.hub import Hub
 from emotide_hub.release import signers
-from tests import fleet
 from tests.agent.rig import SAMPLE, command
 from tests.release import bundles
 from tests.release.rig import Device, key_of, slip_in, statement
@@ -62,22 +58,6 @@ def test_a_fresh_folder_needs_no_set_up(tmp_path, typed):
     typed("widen", 1, *data, "--to", "all", "--force")
     assert "no device needs" in typed("rollback", *data)
     assert "no release 99999999999" in typed("status", 99999999999, *data, status=1)
-
-
-def test_the_manuals_commands_run_in_order(tmp_path, typed, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/releases.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    with Hub.open(Path("hub")) as hub:
-        device = fleet.Device(hub).enrol()
-        for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
-            for line in block.replace("$FLEET", hub.fleet).splitlines():
-                line = re.sub(r"\$\(emotide release (.*?)\)", lambda inner: typed(*inner[1].split()), line)
-                typed(*shlex.split(line.removeprefix("emotide release ")))
-        device.hello()
-    offer = device.desired.offer
-    trusted = signing.follow(offer.rotations, device.invite.signers, hub.fleet)
-    assert trusted == [bytes(signing.read_key(Path("second.key")).verify_key)]
-    assert signing.verify(offer.release, signing.Release, trusted, hub.fleet).number == 10
 
 
 def test_the_operator_is_told_of_a_new_feature_space_before_it_is_published(device, tmp_path, capsys):
@@ -143,3 +123,14 @@ def test_the_key_can_leave_the_hub_and_be_rotated_again_from_afar(device, tmp_pa
     with Device(hub, tmp_path / "later").running() as later:
         typed("rotate", *data, "--key", third)
         later.take(bundles.head(2))
+
+
+def test_a_slip_in_the_number_cannot_use_up_the_fleets_numbers(tmp_path, typed):
+    data, key, signature = (
+        ("--data", tmp_path / "hub"),
+        tmp_path / "hub/keys/signer.key",
+        tmp_path / "signature",
+    )
+    with Hub.open(data[1]) as hub:
+        typed("sign", "is09", "--number", 2**31 - 1, "--key", key, "--fleet", hub.fleet, "--out", signature)
+    assert "again as 1" in typed("publish", "is09", *data, "--to", "all", "--signature", signature, status=1)

@@ -1,13 +1,15 @@
 import shutil
 import time
+import zipfile
 
 import pytest
 
 from emotide import wire
 from emotide.errors import HubError, InputError
 from emotide_hub import devices, participants, schema, studies
-from emotide_hub.backup import back_up, restore
+from emotide_hub.backup import back_up
 from emotide_hub.hub import Hub
+from emotide_hub.restore import restore
 from emotide_hub.server import running
 from tests.fleet import Device, estimate, rows
 from tests.sync.wearable import enrolled, linked, stored
@@ -109,3 +111,27 @@ def test_a_hub_with_participants_does_not_start_afresh_on_an_empty_database(tmp_
         Hub.open(tmp_path / "hub", database=f"sqlite:///{tmp_path}/other.db")
     with Hub.open(tmp_path / "hub") as hub:
         assert len(rows(hub, schema.participants)) == 1
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("no database", "lacks hub.db"), ("huge", "MB free")])
+def test_a_backup_that_cannot_be_restored_whole_is_refused(tmp_path, fault, cause):
+    with Hub.open(tmp_path / "hub") as hub:
+        Device(hub)
+        back_up(hub, tmp_path / "good.zip")
+    with zipfile.ZipFile(tmp_path / "good.zip") as good, zipfile.ZipFile(tmp_path / "bad.zip", "w") as bad:
+        for name in good.namelist():
+            if (name, fault) != ("hub.db", "no database"):
+                bad.writestr(name, good.read(name))
+        if fault == "huge":
+            bad.getinfo("hub.db").file_size = 2**60
+    with pytest.raises(InputError, match=cause):
+        restore(tmp_path / "bad.zip", tmp_path / "again")
+    assert not (tmp_path / "again" / "hub.db").exists()
+
+
+def test_a_folder_of_the_operators_own_in_the_data_folder_is_left_alone(tmp_path):
+    backup = tmp_path / "scratch" / "hub.zip"
+    with Hub.open(tmp_path) as hub:
+        back_up(hub, backup)
+    restore(backup, tmp_path)
+    assert backup.exists()

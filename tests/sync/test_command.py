@@ -10,7 +10,9 @@ import pytest
 from emotide.invite import Invite
 from emotide_agent.identity import enrol
 from emotide_cli.main import main
+from emotide_hub import schema
 from emotide_hub.hub import Hub
+from emotide_hub.server import running
 from emotide_hub.staff import accounts
 from tests.fleet import estimate
 from tests.needs import eventually, free_port
@@ -92,6 +94,7 @@ def test_the_first_administrator_can_sign_in_with_a_piped_password(command, tmp_
         ("serve --broker-port 70000", "--broker-port"),
         ("invite P001 --study none", "no study"),
         ("backup anywhere.zip", "no hub in"),
+        ("recover admin", "no hub in"),
         (f"restore {__file__}", "not a whole backup"),
     ],
     ids=lambda text: text[:24],
@@ -105,3 +108,22 @@ def test_a_port_in_use_is_named(command):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         said = command("serve", "--broker-port", free_port(), "--port", taken.getsockname()[1], status=1)
     assert "choose another with --port" in said.err
+
+
+def test_a_code_in_the_wrong_case_does_not_make_a_second_participant(command):
+    command("invite", "P001"), command("invite", "P001")
+    assert "P001 exists already" in command("invite", "p001", status=1).err
+
+
+def test_links_follow_the_pages_to_another_port(command, tmp_path):
+    command("init")
+    with running(tmp_path / "hub", port=free_port(), broker_port=free_port()) as server:
+        link = command("recover", "admin").out.strip()
+        assert link.startswith(f"{server.url}/enter/")
+        assert httpx.get(link, trust_env=False).headers["location"] == "/account"
+
+
+def test_a_database_that_fails_midway_is_named(command, tmp_path):
+    with Hub.open(tmp_path / "hub") as hub, hub.write() as connection:
+        schema.tokens.drop(connection)
+    assert "the database failed: no such table" in command("token", status=1).err

@@ -18,6 +18,11 @@ NOON = TODAY * DAY + 12 * 3600
 PASSWORD = "a long enough password"
 # The real cost for each clinician would be most of the tests' time.
 QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
+SETTINGS = {
+    "consent_text": "One line.\r\nAnother.", "crisis_contact": "Ward 4", "classes": "Calm, sadness;neutral,",
+    "per_day": "3", "gap_minutes": "90.5", "expiry_minutes": "5", "random_share": "0.5",
+    "quiet_from": "22", "quiet_until": "7", "sync_seconds": "600", "hide_timeline": "on",
+}  # fmt: skip
 
 
 class Clock:
@@ -63,7 +68,10 @@ class Site:
                 schema.accounts.update().filter_by(id=account).values(password_hash=QUICK_HASH)
             )
             for code in codes:
-                accounts.assign(connection, participants.find(connection, code).id, [account])
+                participant = participants.find(connection, code).id
+                connection.execute(
+                    schema.assignments.insert().values(account=account, participant=participant)
+                )
         visitor = self.signed_in(account)
         visitor.account = account
         return visitor

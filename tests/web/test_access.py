@@ -1,3 +1,4 @@
+import html
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,6 +6,7 @@ import pytest
 
 from emotide_hub import backup, schema
 from emotide_hub.hub import Hub
+from emotide_hub.restore import restore
 from emotide_hub.staff import accounts, sessions, tokens
 from emotide_hub.web import app, guard
 from tests.fleet import estimate, store
@@ -133,7 +135,7 @@ def test_a_query_cannot_disguise_what_was_looked_at(clinic):
 def test_secrets_are_stored_hashed_and_a_revoked_token_stops_working(any_site):
     page = any_site.admin.submit("/account/tokens", name="R").text
     secret = re.search(r"emotide_[\w-]{43}", page)[0]
-    accounts.create_administrator(any_site.hub, "admin", PASSWORD)
+    accounts.create(any_site.hub, "admin", "administrator", PASSWORD)
     link = sessions.link(any_site.hub)
     Visitor(any_site).get(link)
     stored = repr([any_site.all(table) for table in schema.metadata.tables.values()])
@@ -155,7 +157,7 @@ def sign_in(site, name, password, address="10.0.0.1", **fields):
 
 def test_signing_in_and_out(site):
     assert "no accounts yet" in Visitor(site).read("/sign-in")
-    accounts.create_administrator(site.hub, "Admin", PASSWORD)
+    accounts.create(site.hub, "Admin", "administrator", PASSWORD)
     visitor, response = sign_in(site, " ADMIN", PASSWORD, next="/studies")
     assert response.headers["location"] == "/studies"
     assert "HttpOnly" in response.headers["set-cookie"] and "SameSite=lax" in response.headers["set-cookie"]
@@ -168,7 +170,7 @@ def test_signing_in_and_out(site):
 
 
 def test_guessing_is_limited_even_in_parallel_without_locking_the_owner_out(any_site):
-    accounts.create_administrator(any_site.hub, "admin", PASSWORD)
+    accounts.create(any_site.hub, "admin", "administrator", PASSWORD)
     with ThreadPoolExecutor(8) as pool:
         statuses = list(pool.map(lambda _: sign_in(any_site, "admin", "wrong")[1].status_code, range(8)))
     assert set(statuses) == {401, 429} and statuses.count(401) <= 5
@@ -223,13 +225,13 @@ def test_a_restore_lets_nobody_back_in(site, tmp_path):
     backup.back_up(site.hub, tmp_path / "backup.zip")
     assert accounts.authenticate(site.hub, "nurse", PASSWORD, "")
     accounts.disable(site.hub, "nurse")
-    backup.restore(tmp_path / "backup.zip", tmp_path / "again")
+    restore(tmp_path / "backup.zip", tmp_path / "again")
     with Hub.open(tmp_path / "again") as hub:
         assert accounts.authenticate(hub, "nurse", PASSWORD, "") is tokens.viewer(hub, token) is None
 
 
 def test_an_administrator_cannot_shut_themselves_out(site):
-    admin = site.signed_in(accounts.create_administrator(site.hub, "admin", PASSWORD))
+    admin = site.signed_in(accounts.create(site.hub, "admin", "administrator", PASSWORD))
     assert (
         admin.submit("/accounts/ADMIN/disable").status_code
         == admin.submit("/accounts/admin/reset").status_code
@@ -253,3 +255,20 @@ def test_oversized_and_malformed_requests_are_refused(any_site):
     assert (
         "script-src 'self';" in headers["content-security-policy"] and headers["cache-control"] == "no-store"
     )
+
+
+def test_a_parameter_given_twice_is_refused_rather_than_half_answered(clinic):
+    answer = clinic.admin.get("/api/v1/estimates?participant=P001&participant=P002")
+    assert (answer.status_code, answer.json()) == (400, {"detail": "give participant once"})
+
+
+def test_a_link_keeps_its_period_through_sign_in(clinic):
+    visitor, link = Visitor(clinic), "/participants/P002?days=7&until=2026-02-01"
+    form = visitor.get(link, follow_redirects=True).text
+    next = html.unescape(re.search(r'name="next" value="(.*?)"', form)[1])
+    assert visitor.submit("/sign-in", name="other", password=PASSWORD, next=next).headers["location"] == link
+
+
+def test_an_accounts_log_shows_who_made_it_however_its_name_was_typed(site):
+    site.admin.submit("/accounts", name=" Nurse", role="clinician")
+    assert "Create account" in site.admin.read("/audit?matching=nurse")

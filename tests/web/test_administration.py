@@ -2,18 +2,14 @@ import base64
 import html
 import re
 
+import pytest
+
 from emotide import wire
 from emotide_hub import schema
 from tests.fleet import Device, estimate, store
 from tests.release import bundles
 from tests.release.rig import publish
-from tests.web.site import DAY, NOON, TODAY, text_of
-
-SETTINGS = {
-    "consent_text": "One line.\r\nAnother.", "crisis_contact": "Ward 4", "classes": "Calm, sadness;neutral,",
-    "per_day": "3", "gap_minutes": "90.5", "expiry_minutes": "5", "random_share": "0.5",
-    "quiet_from": "22", "quiet_until": "7", "sync_seconds": "600", "hide_timeline": "on",
-}  # fmt: skip
+from tests.web.site import DAY, NOON, SETTINGS, TODAY, text_of
 
 
 def codes(response):
@@ -50,6 +46,8 @@ def test_a_studys_settings_reach_its_devices_and_no_others(any_site):
         ({"per_day": "inf"}, "per_day"),
         ({"sync_seconds": "nan"}, "sync_seconds"),
         ({"consent_text": " "}, "is empty"),
+        ({"consent_text": "x" * 20_001}, "the limit is 20,000"),
+        ({"crisis_contact": "x" * 501}, "the limit is 500"),
     ):
         assert cause in text_of(admin.submit(address, **SETTINGS | change), 400)
     assert desired(inside).settings == settings
@@ -65,7 +63,8 @@ def test_an_invite_enrols_a_device_with_its_end_date_and_clinician(site):
     assert device.desired.ends_ms == 1000 * ((TODAY + 2) * DAY + 5 * 3600)
     assert 'href="/participants/P%2001"' in nurse.get("/").text
     assert 'value="2026-02-17"' in site.admin.get("/participants/P%2001/manage").text
-    assert "P 01 exists already" in text_of(site.admin.submit("/invite", participant="p 01"), 400)
+    for again in ("P 01", "p 01"):
+        assert "P 01 exists already" in text_of(site.admin.submit("/invite", participant=again), 400)
     site.admin.submit("/participants/P%2001/manage/end", end="")
     site.admin.submit("/participants/P%2001/manage/clinicians")
     assert desired(device).ends_ms is None and "No participants yet" in nurse.read("/")
@@ -88,6 +87,21 @@ def test_a_sheet_invites_everyone_or_nobody(any_site):
         *map(list, zip(("P001", "P002"), codes(response), strict=True))
     ]
     assert [row["participant"] for row in nurse.get("/api/v1/participants").json()] == ["P001"]
+
+
+def test_a_corrected_sheet_takes_a_participant_from_the_wrong_clinician(any_site):
+    wrong, right = any_site.clinician("wrong"), any_site.clinician("right")
+    for names in ("wrong", "right Right"):
+        codes(
+            any_site.admin.submit("/invite/file", {"file": f"participant,clinicians\nP001,{names}".encode()})
+        )
+    assert [len(each.get("/api/v1/participants").json()) for each in (wrong, right)] == [0, 1]
+
+
+@pytest.mark.parametrize("hours", [-10, 0, 13])
+def test_the_last_day_is_shown_as_it_was_typed_before_the_device_is_heard(site, hours):
+    site.admin.submit("/invite", participant="P001", end="2026-03-01", utc_offset=60 * hours)
+    assert 'value="2026-03-01"' in site.admin.get("/participants/P001/manage").text
 
 
 def test_a_device_is_replaced_and_revoked_only_through_its_own_participant(site):

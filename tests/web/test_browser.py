@@ -23,7 +23,7 @@ def clinic(tmp_path_factory):
         enrol(running.hub, "P001", [0.1] * 16 + [0.5] * 4, per_day=120, spread=0.1, update=8, off=[5])
         enrol(running.hub, "P002", [0.1], per_day=20)
         account = accounts.create(running.hub, "nurse", "clinician", PASSWORD)
-        accounts.reassign(running.hub, 1, ["nurse"])
+        accounts.assign(running.hub, 1, ["nurse"])
         for day in range(1, 10):
             notes.add(
                 running.hub, Viewer(account, "nurse", False), 1, f"2026-02-0{day}", "A long note. " * 150

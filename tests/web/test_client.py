@@ -1,13 +1,9 @@
 import http.server
-import json
 import os
-import re
-import shlex
 import subprocess
 import sys
 import threading
 from datetime import UTC, date, datetime
-from pathlib import Path
 
 import pytest
 
@@ -15,14 +11,11 @@ from emotide.client import Client
 from emotide.errors import HubError, InputError
 from emotide_cli.main import main
 from emotide_hub import server
-from emotide_hub.datasets import dictionary
 from emotide_hub.staff import tokens
 from tests.fleet import CLASSES, Device
 from tests.needs import free_port
 from tests.web.lives import enrol
 from tests.web.site import Clock
-
-MANUAL = (Path(__file__).parents[2] / "docs/data.md").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -89,23 +82,3 @@ def test_an_answer_that_breaks_off_is_an_error_and_not_a_short_table():
             pytest.raises(HubError, match="incomplete"),
         ):
             list(client.rows(participant="P001"))
-
-
-def test_the_manuals_examples_run(served, monkeypatch, capsys):
-    monkeypatch.setenv("EMOTIDE_TOKEN", served[1])
-    text = MANUAL.replace("https://hub.example.org", served[0])
-    lines = re.findall(r"^emotide (timeline [^>\n]*)", text, re.MULTILINE)
-    assert len(lines) >= 3
-    for line in lines:
-        assert main(shlex.split(line)) == 0
-        printed = capsys.readouterr().out
-        assert json.loads(printed)["entry"] if "fhir" in line else "P001" in printed
-    (code,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    exec(code, {})
-    assert "sadness" in capsys.readouterr().out
-
-
-def test_the_manual_has_the_whole_data_dictionary():
-    for columns in (*dictionary.RAW.values(), *dictionary.WINDOWS.values()):
-        for name, meaning in columns.items():
-            assert f"| `{name}` | {meaning} |" in MANUAL

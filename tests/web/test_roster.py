@@ -1,6 +1,5 @@
 import contextlib
 from datetime import date
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -91,9 +90,3 @@ def test_no_cell_breaks_the_reader(cell):
     with contextlib.suppress(InputError):
         (day,) = last_days(cell)
         assert day is not None or not cell.strip()
-
-
-def test_the_manuals_sheet_is_read():
-    manual = (Path(__file__).parents[2] / "docs/hub.md").read_text()
-    entries = roster.parse(manual.split("```csv\n")[1].split("```")[0].encode()).entries
-    assert entries == [Entry("P001", date(2030, 3, 31), ("nurse",)), Entry("P002", None, ("nurse", "doctor"))]

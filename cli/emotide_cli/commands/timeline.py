@@ -30,8 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("set EMOTIDE_TOKEN to an API token, from 'emotide hub token' or the Account page")
     options = ("participant", "study", "format", "by", "since", "before", "detail")
     with Client(arguments.hub, token) as client:
-        for text in client.export(arguments.table, **{name: getattr(arguments, name) for name in options}):
-            sys.stdout.buffer.write(
-                text.encode()
-            )  # UTF-8 and the hub's line ends, whatever the console's are
+        texts = client.export(arguments.table, **{name: getattr(arguments, name) for name in options})
+        # UTF-8 and the hub's line ends, whatever the console's are.
+        sys.stdout.buffer.writelines(text.encode() for text in texts)
     sys.stdout.buffer.flush()

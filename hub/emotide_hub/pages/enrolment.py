@@ -33,8 +33,7 @@ def view_enrolment(request: Request, hub: TheHub, person: Person) -> Response:
             clinicians=accounts.clinicians(connection),
             assigned=assigned,
             consents=connection.execute(consents).all(),
-            # Noon of the last day, which a change of time zone since does not move to another.
-            last_day=person.ends_at and days.local_day(person.ends_at - days.DAY / 2, person.utc_offset),
+            last_day=person.ends_at and _last_day(person),
         )
 
 
@@ -42,13 +41,13 @@ def view_enrolment(request: Request, hub: TheHub, person: Person) -> Response:
 def assign_clinicians(request: Request, hub: TheHub, person: Person, form: Form) -> Response:
     names = list(map(str, form.getlist("clinician")))
     request.state.detail = ", ".join(names) or "nobody"
-    accounts.reassign(hub, person.id, names)
+    accounts.assign(hub, person.id, names)
     return _back(request, person)
 
 
 @router.post("/end")
 def set_end_date(request: Request, hub: TheHub, person: Person, fields: Fields) -> Response:
-    last_day = days.to_date(days.parse_day(fields["end"], "last day")) if fields.get("end") else None
+    last_day = invites.last_day(fields)
     offset = invites.browser_offset(fields) if person.utc_offset is None else person.utc_offset
     request.state.detail = str(last_day or "none")
     participants.set_end(hub, person.code, invites.end_of(last_day, offset))
@@ -91,6 +90,12 @@ def erase_participant(request: Request, hub: TheHub, person: Person, fields: Fie
         raise InputError(f"nothing was erased: type {person.code} to confirm")
     participants.erase(hub, person.code)
     return _back(request, person)
+
+
+def _last_day(person: Row[Any]) -> int:
+    """From its noon, so that the time zone need only be known to 12 hours."""
+    offset = 90 if person.utc_offset is None else person.utc_offset  # halfway from Hawaii to New Zealand
+    return days.local_day(person.ends_at - days.DAY / 2, offset)
 
 
 def _own(hub: TheHub, person: Row[Any], device: int) -> int:

@@ -3,16 +3,16 @@
 import base64
 from collections.abc import Sequence
 from datetime import date
-from typing import Any
 
 import segno
 from fastapi import Request, Response
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, exists, select
 from starlette.datastructures import UploadFile
 
 from emotide import tables
 from emotide.errors import InputError
 from emotide_hub import days, participants, schema, studies
+from emotide_hub.hub import DEFAULT_STUDY
 from emotide_hub.pages import roster
 from emotide_hub.pages.rendering import page
 from emotide_hub.pages.roster import Entry
@@ -37,9 +37,10 @@ def view_invite_form(request: Request, hub: TheHub) -> Response:
 @router.post("")
 def invite_participant(request: Request, hub: TheHub, form: Form, fields: Fields) -> Response:
     code = participants.check_code(fields.get("participant", ""))
-    last_day = days.to_date(days.parse_day(fields["end"], "last day")) if fields.get("end") else None
     request.state.subject = code
-    return _invite(request, hub, fields, [Entry(code, last_day, tuple(map(str, form.getlist("clinician"))))])
+    return _invite(
+        request, hub, fields, [Entry(code, last_day(fields), tuple(map(str, form.getlist("clinician"))))]
+    )
 
 
 @router.post("/file")
@@ -57,9 +58,10 @@ def _invite(
 ) -> Response:
     """All are checked before any is invited, so that a corrected file can be sent again whole."""
     with hub.read() as connection:
-        study = studies.find(connection, fields.get("study", studies.DEFAULT))
+        study = studies.find(connection, fields.get("study", DEFAULT_STUDY))
         _check_new(connection, entries, study.id)
-        carers = {name: accounts.find(connection, name).id for entry in entries for name in entry.clinicians}
+        for name in dict.fromkeys(name for entry in entries for name in entry.clinicians):
+            accounts.find(connection, name)
     ends = [end_of(entry.last_day, browser_offset(fields)) for entry in entries]
     for entry, end in zip(entries, ends, strict=True):
         if end is not None and not hub.now() < end < participants.LATEST_END:
@@ -68,32 +70,25 @@ def _invite(
     for entry, end in zip(entries, ends, strict=True):
         invitation = participants.invite(hub, entry.code, study=study.name, ends_at=end)
         if entry.clinicians:
-            with hub.write() as connection:
-                accounts.assign(
-                    connection, invitation.participant, [carers[name] for name in entry.clinicians]
-                )
+            accounts.assign(hub, invitation.participant, entry.clinicians)
         made.append((entry, invitation))
     return cards(request, made, ignored)
 
 
 def _check_new(connection: Connection, entries: Sequence[Entry], study: int) -> None:
     """A second wearer under a code would be mixed with the first. One who never enrolled is no risk."""
-    people = schema.participants.c
-    known: dict[str, Row[Any]] = {
-        row.code.casefold(): row
-        for row in connection.execute(select(*people["id", "code", "study", "erased_at"]))
-    }
-    enrolled = set(
-        connection.scalars(
-            select(schema.devices.c.participant).where(schema.devices.c.public_key.is_not(None))
-        )
+    people, codes = schema.participants.c, [entry.code for entry in entries]
+    participants.check_spelling(connection, codes)
+    enrolled = exists().where(
+        schema.devices.c.participant == people.id, schema.devices.c.public_key.is_not(None)
     )
-    for entry in entries:
-        row = known.get(entry.code.casefold())
-        if row and (row.id in enrolled or row.erased_at or (row.code, row.study) != (entry.code, study)):
-            raise InputError(
-                f"{row.code} exists already; to give them another device, use Manage on their page"
-            )
+    taken = enrolled | people.erased_at.is_not(None) | (people.study != study)
+    if code := connection.scalar(select(people.code).where(people.code.in_(codes), taken).limit(1)):
+        raise InputError(f"{code} exists already; to give them another device, use Manage on their page")
+
+
+def last_day(fields: Fields) -> date | None:
+    return days.to_date(days.parse_day(fields["end"], "last day")) if fields.get("end") else None
 
 
 def browser_offset(fields: Fields) -> int:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 from emotide_hub import devices, schema
 from emotide_hub.changes.standings import Standing
 from emotide_hub.days import DAY
-from emotide_hub.pages.rendering import length
+from emotide_hub.wording import lasting
 
 SILENT_SECONDS = DAY
 _LOW_COVERAGE = 0.25
@@ -68,7 +68,7 @@ def notices(person: Row[Any], own: list[Row[Any]], standing: Standing | None, no
 def _of_device(device: Row[Any], now: float) -> Iterator[Notice]:
     quiet = now - (device.last_contact or device.enrolled_at)
     if quiet >= SILENT_SECONDS:
-        yield Notice("Silent device", f"Not heard from for {length(quiet)}.")
+        yield Notice("Silent device", f"Not heard from for {lasting(quiet)}.")
     if device.twin_at is not None:
         yield Notice(
             "Two devices as one", "A copy of the device is running too, so the speech may be two people's."

@@ -8,29 +8,11 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from markupsafe import Markup, escape
 
-from emotide_hub import days
+from emotide_hub import days, wording
 from emotide_hub.web import access
 
 PAGE = 500  # rows
 Item = TypeVar("Item")
-
-
-def ago(time: float | None, now: float) -> str:
-    """
-    >>> ago(0, 7_300)
-    '2 hours ago'
-    """
-    return "never" if time is None else "just now" if now - time < 60 else f"{length(now - time)} ago"
-
-
-def length(seconds: float) -> str:
-    units = ((days.DAY, "day"), (3600, "hour"), (60, "minute"))
-    size, unit = next((pair for pair in units if seconds >= 2 * pair[0]), (1, "second"))
-    return count(round(seconds / size), unit)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def participant_path(code: str) -> str:
@@ -55,10 +37,10 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters.update(
-    ago=ago,
+    ago=wording.ago,
     sparkline=sparkline,
-    lasting=length,
-    counted=count,
+    lasting=wording.lasting,
+    counted=wording.counted,
     path=participant_path,
     day=days.spoken,
     date=days.to_date,

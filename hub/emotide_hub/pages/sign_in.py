@@ -4,11 +4,9 @@ import contextlib
 import re
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from sqlalchemy import select
 
 from emotide.errors import InputError
 from emotide_hub.pages.rendering import page, redirect
-from emotide_hub.schema import accounts as account_rows
 from emotide_hub.staff import accounts, audit, sessions
 from emotide_hub.web import access
 from emotide_hub.web.access import Fields, Form, SignedIn, TheHub
@@ -33,7 +31,9 @@ def sign_in(request: Request, hub: TheHub, fields: Fields) -> Response:
         request.state.actor = accounts.find(connection, name).name
     if account is None:
         return _form(request, hub, next, name, 401, "the name or the password is wrong")
-    return enter(request, sessions.start(hub, account), next if re.fullmatch(r"/\w[\w/%.-]*", next) else "/")
+    return enter(
+        request, sessions.start(hub, account), next if re.fullmatch(r"/\w[\w/%.?=&+-]*", next) else "/"
+    )
 
 
 @router.get("/enter/{secret}")
@@ -62,8 +62,6 @@ def enter(request: Request, session: str, path: str) -> Response:
 def _form(
     request: Request, hub: TheHub, next: str, name: str = "", status: int = 200, reason: str = ""
 ) -> Response:
-    with hub.read() as connection:
-        ready = connection.scalar(select(account_rows.c.id).limit(1)) is not None
     secret = access.cookie(request) or access.new_cookie()
     response = page(
         request,
@@ -73,7 +71,7 @@ def _form(
         next=next,
         name=name,
         reason=reason,
-        ready=ready,
+        ready=accounts.exist(hub),
     )
     if not access.cookie(request):
         access.set_cookie(request, response, secret)

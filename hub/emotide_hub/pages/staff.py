@@ -25,7 +25,7 @@ def view_accounts(request: Request, hub: TheHub) -> Response:
 
 @router.post("/accounts")
 def create_account(request: Request, hub: TheHub, fields: Fields) -> Response:
-    name, role = fields.get("name", ""), fields.get("role", "")
+    name, role = accounts.plain(fields.get("name", "")), fields.get("role", "")
     request.state.subject, request.state.detail = name, role
     return _page(request, hub, name, sessions.link(hub, accounts.create(hub, name, role), "/account"))
 

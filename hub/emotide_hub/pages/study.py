@@ -83,9 +83,10 @@ def change_study(request: Request, hub: TheHub, study: Study, fields: Fields) ->
     # A browser sends line breaks as CR LF; unchanged text must not ask every wearer for consent again.
     consent = typed.text(fields["consent_text"], "consent text", 20_000, lines=True)
     same = consent == stored["consent_text"].replace("\r\n", "\n").strip()
+    contact = fields["crisis_contact"].strip()
     changes = {
         "consent_text": stored["consent_text"] if same else consent,
-        "crisis_contact": fields["crisis_contact"].strip(),
+        "crisis_contact": contact and typed.text(contact, "crisis contact", 500, lines=True),
         "classes": [
             typed.text(name, "class", 64).lower()
             for name in re.split("[,;]", fields["classes"])

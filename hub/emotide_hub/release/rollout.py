@@ -21,7 +21,7 @@ from emotide_hub.schema import releases as published
 
 PATIENCE = 86_400.0  # seconds
 CONFIRMED = 0.8  # share of a release's devices that must have passed probation before it is widened
-LONGEST_JUMP = 1_000  # so that one lying device cannot use up the numbers
+LONGEST_JUMP = 1_000  # so that neither a slip nor a lying device can use up the numbers
 
 _targets = release_targets.c
 
@@ -75,6 +75,10 @@ def publish(hub: Hub, bundle: Bundle, signed: wire.Signed, to: str, *, patience:
             raise InputError("the signature is for another bundle")
         if release.number < (least := next_number(connection)):
             raise InputError(f"number {release.number} has been used: sign it again as {least}")
+        if release.number >= least + LONGEST_JUMP:
+            raise InputError(
+                f"number {release.number} skips {LONGEST_JUMP:,} or more: sign it again as {least}"
+            )
         chosen = audience.choose(connection, to, release.number)
         for name, part in release.parts.items():
             _store(connection, bytes.fromhex(part.sha256), bundle.parts[name])

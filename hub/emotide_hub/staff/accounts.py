@@ -29,13 +29,14 @@ class TooManyAttempts(InputError):
     pass
 
 
-def create_administrator(hub: Hub, name: str, password: str) -> int:
-    return create(hub, name, "administrator", password)
+def exist(hub: Hub) -> bool:
+    with hub.read() as connection:
+        return connection.scalar(select(accounts.c.id).limit(1)) is not None
 
 
 def create(hub: Hub, name: str, role: str, password: str | None = None) -> int:
     """Without a password, the account is entered through the link that `reset` gives."""
-    name = _plain(name)
+    name = plain(name)
     if not re.fullmatch(r"\w[\w.@+-]{0,63}", name):
         raise InputError("an account's name has 1 to 64 letters, digits and . @ + - _, and no spaces")
     if role not in ROLES:
@@ -50,7 +51,7 @@ def create(hub: Hub, name: str, role: str, password: str | None = None) -> int:
 
 
 def find(connection: Connection, name: str) -> Row[Any]:
-    row = connection.execute(select(accounts).where(accounts.c.name == _plain(name))).first()
+    row = connection.execute(select(accounts).where(accounts.c.name == plain(name))).first()
     if row is None:
         raise NotFound(f"there is no account named {name[:64]!r}")
     return row
@@ -64,7 +65,7 @@ def clinicians(connection: Connection) -> list[Row[Any]]:
 
 def authenticate(hub: Hub, name: str, password: str, address: str) -> int | None:
     """The account, if the password is right. An unknown name takes as long, and is limited alike."""
-    name = _plain(name)[:64]
+    name = plain(name)[:64]
     _count_attempt(hub, name, address)
     with hub.read() as connection:
         row = connection.execute(
@@ -101,16 +102,12 @@ def disable(hub: Hub, name: str) -> None:
         _shut_out(connection, find(connection, name).id, disabled=True)
 
 
-def assign(connection: Connection, participant: int, clinicians: Collection[int]) -> None:
-    for account in clinicians:
-        row = database.insert(connection, assignments).values(account=account, participant=participant)
-        connection.execute(row.on_conflict_do_nothing())
-
-
-def reassign(hub: Hub, participant: int, names: Collection[str]) -> None:
+def assign(hub: Hub, participant: int, names: Collection[str]) -> None:
+    """These clinicians, and no others, see the participant from now on."""
     with hub.write() as connection:
         connection.execute(delete(assignments).where(assignments.c.participant == participant))
-        assign(connection, participant, [find(connection, name).id for name in names])
+        for account in {find(connection, name).id for name in names}:
+            connection.execute(insert(assignments).values(account=account, participant=participant))
 
 
 def _shut_out(connection: Connection, account: int, *, disabled: bool) -> None:
@@ -158,5 +155,6 @@ def _normal(password: str) -> str:
     return unicodedata.normalize("NFKC", password)  # keyboards differ in how they send an accent
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """An account's name as it is stored."""
     return unicodedata.normalize("NFKC", name).strip().casefold()

@@ -81,7 +81,8 @@ def signed_in(request: Request, hub: TheHub) -> Viewer:
     viewer = sessions.viewer(hub, cookie(request))
     if viewer is None:
         back = request.method == "GET" and request.url.path != "/"
-        raise Detour(f"/sign-in?{urlencode({'next': quote(request.url.path)})}" if back else "/sign-in")
+        here = quote(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
+        raise Detour(f"/sign-in?{urlencode({'next': here})}" if back else "/sign-in")
     request.state.viewer = viewer
     return viewer
 

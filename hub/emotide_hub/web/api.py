@@ -92,6 +92,9 @@ def export_data(
 ) -> Response:
     """One table, in order of participant and time. FHIR holds both the estimates and the self-reports."""
     request.state.subject = asked.participant or asked.study
+    for name in request.query_params:
+        if len(request.query_params.getlist(name)) > 1:  # only the last would count
+            raise InputError(f"give {name} once")
     with hub.read() as connection:
         selection = Selection.of(
             connection, viewer, asked.participant, asked.study, asked.since, asked.before

@@ -1,0 +1,56 @@
+"""emotide hub: serve and administer a hub."""
+
+import argparse
+from pathlib import Path
+
+from emotide_cli import actions
+
+ACTIONS = {
+    "serve": ("serve", "take in devices' records, and serve the pages and the API; addresses are remembered"),
+    "init": ("init", "set the public addresses, and make the first administrator"),
+    "invite": ("admit", "print a code with which one device can enrol"),
+    "token": ("admit", "print an API token that reads every participant"),
+    "recover": ("admit", "print a link with which an account sets a new password"),
+    "backup": ("backups", "write the database, the keys and the addresses to one file"),
+    "restore": ("backups", "make a hub from a backup; devices then resend what it lacks"),
+}
+run = actions.run
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parsers = actions.add(parser, __name__, ACTIONS)
+    for each in parsers.values():
+        each.add_argument("--data", type=Path, required=True, metavar="DIR", help="the hub's folder")
+
+    serving, starting, restoring = parsers["serve"], parsers["init"], parsers["restore"]
+    serving.add_argument("--port", type=int, metavar="N", help="of the pages and the API (at first 8470)")
+    serving.add_argument("--host", default="127.0.0.1", help="where they listen (default: %(default)s)")
+    serving.add_argument("--no-pages", action="store_true", help="only ingest, as one more worker")
+    brokers = serving.add_mutually_exclusive_group()
+    brokers.add_argument(
+        "--broker-port", type=int, metavar="N", help="of the embedded broker (at first 18830)"
+    )
+    for place in (brokers, starting):
+        place.add_argument(
+            "--broker", metavar="URL", help="mqtt://HOST:PORT or mqtts://USER:PASSWORD@HOST:PORT"
+        )
+    for each in (serving, starting, restoring):
+        each.add_argument("--database", metavar="URL", help="postgresql://USER:PASSWORD@HOST/NAME")
+
+    starting.add_argument("--url", help="where people reach the pages, such as https://hub.example.org")
+    starting.add_argument(
+        "--device-broker", metavar="URL", help="where devices reach the broker, if elsewhere"
+    )
+    starting.add_argument(
+        "--broker-ca", type=Path, metavar="PEM", help="the broker's private certificate authority"
+    )
+    starting.add_argument("--administrator", metavar="NAME", help="default: admin")
+
+    inviting = parsers["invite"]
+    inviting.add_argument("participant", metavar="PARTICIPANT", help="a code such as P001, never a name")
+    inviting.add_argument("--study", metavar="NAME", help="of a new participant (default: default)")
+    parsers["token"].add_argument("--name", default="command line", help="shown where tokens are revoked")
+    parsers["recover"].add_argument("account", metavar="ACCOUNT")
+    for each in (parsers["backup"], restoring):
+        each.add_argument("file", type=Path, metavar="FILE")
+    restoring.add_argument("--replace", action="store_true", help="overwrite the hub that is there")

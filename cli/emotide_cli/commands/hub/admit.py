@@ -1,0 +1,28 @@
+"""Secrets that let a device, a program or a person in."""
+
+import argparse
+
+from emotide_cli.actions import say
+from emotide_cli.commands.hub.folder import open_hub
+from emotide_hub import participants
+from emotide_hub.staff import accounts, tokens
+
+
+def invite(arguments: argparse.Namespace) -> None:
+    with open_hub(arguments.data, new=True) as hub:
+        with hub.read() as connection:
+            participants.check_spelling(connection, [arguments.participant])
+        invitation = participants.invite(hub, arguments.participant, study=arguments.study)
+        if invitation.loopback:
+            say(f"this invite names {hub.config.for_devices()}, so it works on this machine only")
+    print(invitation.code)
+
+
+def token(arguments: argparse.Namespace) -> None:
+    with open_hub(arguments.data, new=True) as hub:
+        print(tokens.create(hub, arguments.name))
+
+
+def recover(arguments: argparse.Namespace) -> None:
+    with open_hub(arguments.data) as hub:
+        print(hub.config.origin + accounts.reset(hub, arguments.account))

@@ -1,0 +1,42 @@
+"""Keys and signatures, on a machine that has no hub and only the base install."""
+
+import argparse
+import re
+from typing import Any
+
+from emotide import signing
+from emotide.errors import InputError
+from emotide.model import load_bundle
+
+
+def key(arguments: argparse.Namespace) -> None:
+    made = (signing.read_key if arguments.file.exists() else signing.new_key)(arguments.file)
+    print(bytes(made.verify_key).hex())
+
+
+def sign(arguments: argparse.Namespace) -> None:
+    fleet = _hexadecimal(arguments.fleet, 16, "--fleet").hex()
+    statement: signing.Release | signing.Rotation
+    if arguments.successor and not arguments.bundle:
+        statement = signing.Rotation(
+            fleet=fleet, successor=_hexadecimal(arguments.successor, 64, "--successor")
+        )
+    elif arguments.bundle and arguments.number is not None and not arguments.successor:
+        parts = signing.parts_of(load_bundle(arguments.bundle))
+        statement = signing.Release(
+            fleet=fleet, number=arguments.number, parts=parts, rollback=arguments.rollback, **terms(arguments)
+        )
+    else:
+        raise InputError("sign either a BUNDLE with its --number, or a --successor")
+    signing.write_signature(arguments.out, signing.sign(statement, signing.read_key(arguments.key)))
+    print(f"Wrote {arguments.out}.")
+
+
+def terms(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {} if arguments.probation is None else {"probation": arguments.probation}
+
+
+def _hexadecimal(text: str, digits: int, name: str) -> bytes:
+    if not re.fullmatch(f"[0-9a-fA-F]{{{digits}}}", text.strip()):
+        raise InputError(f"{name} is {digits} hexadecimal digits, not {text[:80]!r}")
+    return bytes.fromhex(text)
