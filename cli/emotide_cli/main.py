@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 # name: (summary, the extra that it needs)
 COMMANDS = {
@@ -43,7 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         command = importlib.import_module(f"emotide_cli.commands.{name}")
         command.configure(parsers[name])
-        return command.run(parser.parse_args(argv)) or 0
+        arguments = parser.parse_args(argv)
+        if extra != "train":  # whose --data is only read
+            _check_owner(getattr(arguments, "state", None) or getattr(arguments, "data", None))
+        return command.run(arguments) or 0
     except ModuleNotFoundError as error:
         if extra is None:
             raise
@@ -56,6 +60,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error))
     except KeyboardInterrupt:
         return 130
+
+
+def _check_owner(folder: Path | None) -> None:
+    """Under sudo a command would leave files there that the service, which owns the folder, cannot read."""
+    if folder and sys.platform != "win32" and os.geteuid() == 0 and folder.exists() and folder.stat().st_uid:
+        try:
+            owner = folder.owner()
+        except KeyError:
+            owner = f"'#{folder.stat().st_uid}'"
+        raise PermissionError(
+            f"{folder} is not root's, so run this as its owner: sudo -u {owner} emotide ..."
+        )
 
 
 def _fail(message: str) -> int:
