@@ -11,6 +11,11 @@ import numpy as np
 from emotide.audio import Converter, Floats
 from emotide.errors import InputError
 
+_OPTIONS = {
+    "protocol_whitelist": "file",  # a name that looks like an address, or a playlist, reaches no network
+    "max_size": "65536",  # bytes in a packet of WAV; each packet costs a round trip through Python
+}
+
 
 def blocks(path: str | os.PathLike[str]) -> Iterator[Floats]:
     """About a second at a time, in constant memory. Raises InputError, naming the file."""
@@ -28,8 +33,7 @@ def read(path: str | os.PathLike[str]) -> Floats:
 
 
 def _blocks(path: Path) -> Iterator[Floats]:
-    # A name that looks like an address, or a playlist, must not reach the network.
-    with av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore") as file:
+    with av.open(f"file:{path}", options=dict(_OPTIONS), metadata_errors="ignore") as file:
         if not file.streams.audio:
             raise InputError("it has no audio track")
         converter = Converter()

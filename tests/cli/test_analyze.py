@@ -101,14 +101,16 @@ def test_csv_keeps_a_file_name_as_text(tmp_path, capsys, monkeypatch):
     assert [row["file"] for row in rows] == ["'=1+1, é.opus"] * 4 + ["pipe:0.opus"] * 4
 
 
-def test_many_files_come_back_in_order_from_several_processes(capsys, monkeypatch):
-    arguments = [SAMPLE, "missing.wav", OTHER_VOICE, "--model", "is09"]
+def test_many_files_come_back_in_order_from_threads_and_from_processes(capsys, monkeypatch):
+    arguments = [*[SAMPLE, "missing.wav", OTHER_VOICE] * 2, "--model", "is09"]
     monkeypatch.setattr(files, "CORES", 1)
     alone = analyze(capsys, *arguments)
-    for name, value in ("CORES", 2), ("MANY_FILES", 2), ("FILES_PER_JOB", 1):
+    monkeypatch.setattr(files, "CORES", 2)
+    assert analyze(capsys, *arguments) == alone
+    for name, value in ("WORTH_PROCESSES", 0), ("JOB", 1), ("ThreadPoolExecutor", None):
         monkeypatch.setattr(files, name, value)
     assert analyze(capsys, *arguments) == alone
-    assert (alone[0], len(alone[1])) == (1, 10)
+    assert (alone[0], len(alone[1])) == (1, 20)
 
 
 def test_the_table_and_the_plot(tmp_path, capsys):

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from emotide import decode
+from emotide.audio import Floats
 from emotide.errors import InputError
 from emotide.model import load_model
-from emotide.segmenter import utterances
+from emotide.segmenter import Utterance, utterances
 from emotide.tracker import Tracker
 
 Row = dict[str, Any]
@@ -22,9 +23,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-# With fewer files, starting processes costs more than it saves, and threads share out the utterances.
-MANY_FILES = 200
-FILES_PER_JOB = 16
+# Work is reckoned in bytes of file.
+OPENING = 100_000  # what a file costs before its first sample
+JOB = 4_000_000
+WORTH_PROCESSES = 40_000_000  # for less, starting them costs more than it saves
 
 
 @functools.cache
@@ -34,19 +36,22 @@ def tracker_for(model: str | None) -> Tracker:
 
 def timelines(files: Sequence[str], model: str | None) -> Iterator[Row | InputError]:
     """A row for each estimate, and an error for each file that cannot be read to its end."""
+    work = [OPENING + (file.stat().st_size if os.access(file, os.R_OK) else 0) for file in map(Path, files)]
     if CORES == 1:
         yield from _rows(files, model)
-    elif len(files) < MANY_FILES:
-        with ThreadPoolExecutor(CORES) as threads:
-            yield from _rows(files, model, functools.partial(_in_order, threads))
+    elif sum(work) < max(WORTH_PROCESSES, 2 * CORES * max(work)):
+        # Too few files to share out, so threads take the stages: decoding, finding speech, and estimating.
+        with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(CORES) as threads:
+            ahead = functools.partial(_read_ahead, reader)
+            yield from _rows(files, model, ahead, functools.partial(_in_order, threads))
     else:
-        jobs = (files[at : at + FILES_PER_JOB] for at in range(0, len(files), FILES_PER_JOB))
+        numbered = zip(files, (done // JOB for done in itertools.accumulate(work)), strict=True)
+        jobs = ([file for file, _ in job] for _, job in itertools.groupby(numbered, lambda pair: pair[1]))
         # Ctrl-C reaches the whole process group, and is the parent's to handle.
         start = multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
         with ProcessPoolExecutor(CORES, *start) as processes:
-            yield from itertools.chain.from_iterable(
-                _in_order(processes, functools.partial(_job, model), jobs)
-            )
+            for rows in _in_order(processes, functools.partial(_job, model), jobs):
+                yield from rows
 
 
 def _job(model: str | None, files: Sequence[str]) -> list[Row | InputError]:
@@ -54,19 +59,22 @@ def _job(model: str | None, files: Sequence[str]) -> list[Row | InputError]:
 
 
 def _rows(
-    files: Sequence[str], model: str | None, apply: Callable[..., Any] = map
+    files: Sequence[str],
+    model: str | None,
+    read: Callable[[str], Iterator[Floats]] = decode.blocks,
+    apply: Callable[..., Any] = map,
 ) -> Iterator[Row | InputError]:
     tracker = tracker_for(model)
 
-    def found() -> Iterator[Any]:
+    def found() -> Iterator[tuple[str, Utterance] | InputError]:
         for file in files:
             name = os.fsencode(file).decode(errors="replace")
             try:
-                yield from zip(itertools.repeat(name), utterances(tracker.model, decode.blocks(Path(file))))
+                yield from zip(itertools.repeat(name), utterances(tracker.model, read(file)))
             except InputError as error:
                 yield error
 
-    def row(item: Any) -> Row | InputError:
+    def row(item: tuple[str, Utterance] | InputError) -> Row | InputError:
         if isinstance(item, InputError):
             return item
         estimate = tracker.estimate(item[1])
@@ -76,10 +84,17 @@ def _rows(
             "start": estimate.start,
             "end": estimate.end,
             "label": estimate.label,
-            **shares,
-        }
+        } | shares
 
     return apply(row, found())
+
+
+def _read_ahead(reader: Executor, file: str) -> Iterator[Floats]:
+    blocks = decode.blocks(file)
+    for block in _in_order(reader, lambda _: next(blocks, None), itertools.count()):
+        if block is None:
+            return
+        yield block
 
 
 def _in_order(pool: Executor, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
