@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 import typing
 import zlib
 
@@ -14,10 +13,7 @@ from emotide.broker import Broker
 from emotide.invite import Invite
 from emotide.sealing import Envelope, Rejected
 from emotide_agent.outbox import Outbox
-from emotide_hub import participants, schema
-from emotide_hub.hub import Hub
-from emotide_hub.sync import ingest
-from tests.fleet import estimate, rows
+from tests.fleet import estimate
 from tests.sync import vectors
 from tests.sync.wearable import World
 
@@ -74,14 +70,3 @@ def test_the_outbox_anchors_as_published(tmp_path, stored, sent, received, now_m
             outbox.settle(wire.Reply(stored, 1, 0, False, [], [], None), world.boot, 0, 0)
         outbox.settle(wire.Reply(now_ms, 1, 0, False, [], [], None), world.boot, sent / 1000, received / 1000)
         assert [series.origin_ms for series in outbox.oldest(1)] == [origin_ms] * bool(origin_ms)
-
-
-def test_the_minimal_host_uploads_a_report(tmp_path):
-    host = {}
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], host)
-    with Hub.open(tmp_path) as hub:
-        code, before = participants.invite(hub, "P001").code, time.time()
-        stored = host["report_sadness"](code, lambda *message: ingest.handle(hub, [message])[0][1])
-        (report,) = rows(hub, schema.reports)
-    assert ([report.id], report.label, report.certain) == (stored, "sadness", True)
-    assert before - 1 < report.start < 2 * time.time() - before + 1

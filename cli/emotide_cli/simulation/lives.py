@@ -24,7 +24,7 @@ from emotide_cli.simulation.curves import Curve, Exam
 from emotide_cli.simulation.life import Habits
 from emotide_cli.simulation.memory import RememberingModel
 from emotide_cli.simulation.stage import DAY, Stage
-from emotide_hub import participants, schema, server, studies
+from emotide_hub import participants, presence, schema, server, studies
 from emotide_hub.hub import Hub
 
 RANDOM_SHARES = {"default": PromptSettings().random_share, "active": 0.0, "random": 1.0}
@@ -52,7 +52,7 @@ def hub_at(data: Path | None) -> Iterator[Hub]:
     """The hub in `data`, which is started for the while unless it is running; or a throwaway one."""
     with ExitStack() as stack:
         data = data or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if server.is_serving(data):
+        if presence.is_serving(data):
             yield stack.enter_context(Hub.open(data))
         else:
             yield stack.enter_context(server.running(data, pages=False)).hub
