@@ -10,12 +10,12 @@ from typing import Literal
 
 import msgspec
 from filelock import FileLock
-from sqlalchemy import Engine, func, select
+from sqlalchemy import Engine
 
-from emotide.errors import InputError
+from emotide.errors import HubError, InputError
 from emotide.files import replacing
 from emotide_hub import config, ledger, migrations, schema
-from emotide_hub.database import connect, is_postgres, sqlite_url
+from emotide_hub.database import connect, copy_rows, is_postgres, sqlite_url
 from emotide_hub.hub import DATABASE, Hub
 
 MANIFEST = "backup.json"
@@ -89,8 +89,7 @@ def copy_database(source: Engine, target: Engine) -> None:
         for table in reversed(tables):
             new.execute(table.delete())
         for table in tables:
-            for rows in old.execute(select(table).execution_options(yield_per=5_000)).mappings().partitions():
-                new.execute(table.insert(), [dict(row) for row in rows])
-            if is_postgres(new) and (serial := table.autoincrement_column) is not None:
-                sequence = func.pg_get_serial_sequence(table.name, serial.name)
-                new.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))
+            try:
+                copy_rows(old, new, table)
+            except new.dialect.loaded_dbapi.Error as error:
+                raise HubError(f"the table {table.name} could not be copied: {error}") from None

@@ -9,7 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
+from sqlalchemy import (
+    JSON,
+    URL,
+    Connection,
+    Engine,
+    String,
+    Table,
+    cast,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 
@@ -98,6 +112,23 @@ def add_up(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
         connection.connection.cursor().executemany(sql, rows)
 
 
+def copy_rows(old: Connection, new: Connection, table: Table) -> None:
+    """Fill a table from the same one in another database, of either kind."""
+    columns = [cast(column, String) if isinstance(column.type, JSON) else column for column in table.c]
+    rows, names = old.execute(select(*columns).execution_options(yield_per=5_000)), _names(table)
+    cursor: Any = new.connection.cursor()
+    if not is_postgres(new):
+        marks = ", ".join("?" * len(columns))
+        cursor.executemany(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", map(tuple, rows))
+        return
+    with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(tuple(row))
+    if (serial := table.autoincrement_column) is not None:
+        sequence = func.pg_get_serial_sequence(table.name, serial.name)
+        new.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))
+
+
 def serialise_migrations(connection: Connection) -> None:
     if is_postgres(connection):
         connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('emotide'))"))
@@ -114,12 +145,16 @@ def drop_traces(engine: Engine) -> None:
 @functools.cache
 def _bulk_insert(table: Table, postgres: bool) -> str:
     # Straight to the driver, and to PostgreSQL as one document: binding a value costs more than storing it.
-    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    names = _names(table)
     if postgres:
         source = f"SELECT {names} FROM json_populate_recordset(NULL::{table.name}, %s::json)"
     else:
         source = f"VALUES ({', '.join(f':{column.name}' for column in table.columns)})"
     return f"INSERT INTO {table.name} ({names}) {source}"
+
+
+def _names(table: Table) -> str:
+    return ", ".join(f'"{column.name}"' for column in table.columns)
 
 
 def _json(rows: Sequence[Row]) -> str:

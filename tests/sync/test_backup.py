@@ -12,7 +12,10 @@ from emotide_hub.hub import Hub
 from emotide_hub.restore import restore
 from emotide_hub.server import running
 from tests.fleet import Device, estimate, rows
+from tests.release import bundles
+from tests.release.rig import publish
 from tests.sync.wearable import enrolled, linked, stored
+from tests.web.lives import enrol
 
 
 def test_devices_resend_what_the_backup_lacks_even_if_it_never_knew_them(tmp_path):
@@ -135,3 +138,25 @@ def test_a_folder_of_the_operators_own_in_the_data_folder_is_left_alone(tmp_path
         back_up(hub, backup)
     restore(backup, tmp_path)
     assert backup.exists()
+
+
+def test_every_row_survives_a_move_to_postgres_and_back(tmp_path, postgres):
+    def contents(hub):
+        changed = ("fleet", "devices")  # by a restore, on purpose
+        return {
+            name: rows(hub, table, *table.primary_key)
+            for name, table in schema.metadata.tables.items()
+            if name not in changed
+        }
+
+    with Hub.open(tmp_path / "first") as hub:
+        studies.create(hub, "Größe \\N", wire.Settings(consent_text='A "tab"\t, a \\ and\na line'))
+        enrol(hub, "P001", [0.1] * 2, per_day=30, round_hours=6, study="Größe \\N")
+        publish(hub, bundles.head(1), "all")
+        before = contents(hub)
+        back_up(hub, tmp_path / "hub.zip")
+    for name, database in (("second", postgres), ("third", None)):
+        restore(tmp_path / "hub.zip", tmp_path / name, database=database)
+        with Hub.open(tmp_path / name) as hub:
+            assert contents(hub) == before and before["bridges"] and before["release_chunks"]
+            back_up(hub, tmp_path / "hub.zip")

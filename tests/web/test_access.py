@@ -7,7 +7,7 @@ import pytest
 from emotide_hub import backup, schema
 from emotide_hub.hub import Hub
 from emotide_hub.restore import restore
-from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.staff import accounts, audit, sessions, tokens
 from emotide_hub.web import app, guard
 from tests.fleet import estimate, store
 from tests.web.site import NOON, PASSWORD, Visitor, text_of
@@ -272,3 +272,17 @@ def test_a_link_keeps_its_period_through_sign_in(clinic):
 def test_an_accounts_log_shows_who_made_it_however_its_name_was_typed(site):
     site.admin.submit("/accounts", name=" Nurse", role="clinician")
     assert "Create account" in site.admin.read("/audit?matching=nurse")
+
+
+def test_the_log_of_one_name_is_paged_without_gaps_or_repeats(any_site):
+    store(any_site.hub, "P001", [])
+    kinds = [("P001", "x", "view"), ("nurse", "P001", "view"), ("nurse", "default", "export data")]
+    kinds += [("P001", "P001", "view"), ("nurse", "default", "change study"), ("nurse", "P002", "view")]
+    plain = {"at": NOON, "address": "", "request": "", "status": 200}
+    lines = [plain | dict(zip(("actor", "subject", "action"), kind, strict=True)) for kind in kinds * 5]
+    with any_site.hub.write() as connection:
+        connection.execute(schema.audit.insert(), lines)
+        found = [None]
+        while page := audit.entries(connection, matching="P001", before=found[-1], limit=3):
+            found += [entry.id for entry in page]
+    assert found[1:] == [number for number in range(30, 0, -1) if (number - 1) % 6 < 4]

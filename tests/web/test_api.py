@@ -173,6 +173,7 @@ def test_a_participant_without_records_gives_a_header_alone(site):
         ("study=default&from=2026-02-01", 400, "from: Extra inputs"),
         ("study=default&limit=10001", 400, "limit:"),
         ("study=default&cursor=abc", 400, "cursor is not one"),
+        ("study=default&cursor=abc&format=csv", 400, "only json is paged"),
         ("study=default&format=fhir&by=raw", 400, "by hour or day"),
     ],
 )

@@ -17,18 +17,31 @@ from emotide_hub.hub import Hub
 
 _Small = Annotated[int, msgspec.Meta(gt=-(2**31), lt=2**31)]
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f-]*\Z")]
-_Cursor = tuple[_Small, tuple[Annotated[float, msgspec.Meta(gt=-1e11, lt=1e11)], _Name, _Small]]
+
+
+class _Cursor(msgspec.Struct, array_like=True):
+    participant: _Small
+    after: tuple[Annotated[float, msgspec.Meta(gt=-1e11, lt=1e11)], _Name, _Small]
+    classes: list[str]  # so that every page has the same columns, and only the first must look for them
 
 
 class Dataset:
     def __init__(
-        self, hub: Hub, selection: Selection, table: TableName, by: By, *, detail: bool = False
+        self,
+        hub: Hub,
+        selection: Selection,
+        table: TableName,
+        by: By,
+        *,
+        detail: bool = False,
+        cursor: str | None = None,
     ) -> None:
         self._hub, self.selection, self._table, self.by = hub, selection, table, by
-        with hub.read() as connection:
-            self.classes = (
-                selection.classes(connection) if dictionary.CLASSES in dictionary.of(table, by) else []
-            )
+        self._cursor = _decode(cursor) if cursor else None
+        self.classes = self._cursor.classes if self._cursor else []
+        if self._cursor is None and dictionary.CLASSES in dictionary.of(table, by):
+            with hub.read() as connection:
+                self.classes = selection.classes(connection)
         simulated = any(person.simulated for person in selection.participants)
         self.columns = dictionary.columns(table, by, self.classes, detail=detail, simulated=simulated)
 
@@ -37,9 +50,9 @@ class Dataset:
             for _, row in self._rows(one, None):
                 yield row
 
-    def page(self, cursor: str | None, limit: int) -> tuple[list[dict[str, Any]], str | None]:
+    def page(self, limit: int) -> tuple[list[dict[str, Any]], str | None]:
         """Rows, and the cursor of the next page if there is one. New records never shift a page."""
-        first, after = _decode(cursor) if cursor else (-1, None)
+        first, after = (self._cursor.participant, self._cursor.after) if self._cursor else (-1, None)
         everything = (
             (person.id, position, row)
             for person in self.selection.participants
@@ -47,7 +60,7 @@ class Dataset:
             for position, row in self._rows(person, after if person.id == first else None)
         )
         found = list(itertools.islice(everything, limit + 1))
-        more = _encode(*found[limit - 1][:2]) if len(found) > limit else None
+        more = _encode(_Cursor(*found[limit - 1][:2], self.classes)) if len(found) > limit else None
         return [row for _, _, row in found[:limit]], more
 
     def _rows(self, person: Row[Any], after: Position | None) -> raw.Rows:
@@ -63,11 +76,11 @@ class Dataset:
             yield position, {column: row.get(column) for column in self.columns}
 
 
-def _encode(participant: int, position: Position) -> str:
-    return base64.urlsafe_b64encode(msgspec.json.encode((participant, position))).decode()
+def _encode(cursor: _Cursor) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode(cursor)).decode()
 
 
-def _decode(cursor: str) -> tuple[int, Position]:
+def _decode(cursor: str) -> _Cursor:
     try:
         return msgspec.json.decode(base64.urlsafe_b64decode(cursor), type=_Cursor)
     except ValueError:

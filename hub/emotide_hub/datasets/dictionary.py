@@ -1,5 +1,6 @@
 """The data dictionary: every column that the API gives, in order. docs/data.md repeats it."""
 
+import functools
 from typing import Literal
 
 TableName = Literal["estimates", "reports", "prompts", "coverage"]
@@ -87,6 +88,7 @@ for _columns in (*RAW.values(), *WINDOWS.values()):
 _TAKEN = {name for columns in (*RAW.values(), *WINDOWS.values()) for name in columns}
 
 
+@functools.lru_cache
 def class_column(name: str) -> str:
     """A class's own name, unless a study chose one that a column already has."""
     return f"class:{name}" if name in _TAKEN or name.startswith("class:") else name

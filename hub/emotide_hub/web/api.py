@@ -102,9 +102,11 @@ def export_data(
     by = asked.by or ("day" if asked.format == "fhir" else "raw")
     if asked.format == "fhir" and (table != "estimates" or by == "raw"):
         raise InputError("FHIR gives estimates by hour or day, with the self-reports beside them")
-    data = Dataset(hub, selection, table, by, detail=asked.detail)
+    if asked.format != "json" and asked.cursor:
+        raise InputError("only json is paged, so no other format takes a cursor")
+    data = Dataset(hub, selection, table, by, detail=asked.detail, cursor=asked.cursor)
     if asked.format == "json":
-        rows, cursor = data.page(asked.cursor, asked.limit)
+        rows, cursor = data.page(asked.limit)
         page = {"columns": data.columns, "rows": rows, "next": cursor}
         return Response(msgspec.json.encode(page), media_type="application/json")
 
