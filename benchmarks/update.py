@@ -22,7 +22,8 @@ from tests.release.rig import Device, publish
 from tests.servers import Mosquitto
 from tests.virtual_microphone import VirtualMicrophone
 
-MEMORY_GOAL = 180  # MB
+DURING_GOAL, AFTER_GOAL = 180, 150  # MB
+MORE = 6  # updates, to show that they leave nothing behind
 
 
 def megabytes(agent):
@@ -95,8 +96,15 @@ def main():
                 device.reach(number := publish(served.hub, moved, "all"), "set-up")
                 set_up(device, microphone, speech)
                 device.reach(number, "probation")
-            with watched(agent, peaks, "after both"):
+            with watched(agent, peaks, f"during {MORE} more"):
+                for number in range(MORE):
+                    device.take(bundles.changed(base=moved, name=f"more{number}"))
+                    microphone.play(sentences()[number % len(sentences())])
+            with watched(agent, peaks, "after them all"):
                 microphone.play(speech)
+                microphone.play(
+                    np.concatenate([sentence[6_000:-5_000] for sentence in sentences()])
+                )  # no pause
 
     size = sum(map(len, same.parts.values())) / 1e6
     print(f"load average {os.getloadavg()[0]:.1f}")
@@ -104,8 +112,9 @@ def main():
     print(f"{len(models)} estimates of {2 * len(sentences())} sentences; {len(lost)} breaks in listening")
     for name, (total, twice) in peaks.items():
         print(f"peak memory {name}: {total:.0f} MB ({twice:.0f} counting shared libraries in each process)")
-    print(f"goal: at most {MEMORY_GOAL} MB")
-    return max(total for total, _ in peaks.values()) > MEMORY_GOAL or bool(lost) or same.id not in models
+    print(f"goals: at most {DURING_GOAL} MB during an update, and {AFTER_GOAL} after")
+    heavy = max(total for total, _ in peaks.values()) > DURING_GOAL or peaks["after them all"][0] > AFTER_GOAL
+    return heavy or bool(lost) or same.id not in models
 
 
 if __name__ == "__main__":

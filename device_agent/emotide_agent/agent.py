@@ -14,7 +14,7 @@ from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.model import Model
 from emotide.tracker import Tracker
-from emotide_agent import health, memory, permission, voice
+from emotide_agent import health, permission, voice
 from emotide_agent.clock import Clock, SystemClock
 from emotide_agent.coverage import LISTENING, Activity, Coverage
 from emotide_agent.diary import Diary
@@ -256,7 +256,6 @@ class Agent:
             self.folder.retry()
             self._time.mark()
             self.publish()
-        memory.give_back()
         for chore in self.chores:
             chore()
 

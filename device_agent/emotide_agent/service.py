@@ -8,7 +8,7 @@ from pathlib import Path
 
 from emotide.errors import InputError
 from emotide.model import Model
-from emotide_agent import watchdog
+from emotide_agent import memory, watchdog
 from emotide_agent.agent import Agent
 from emotide_agent.buttons import Buttons
 from emotide_agent.clock import SystemClock
@@ -41,7 +41,7 @@ def listen(state: Path, model: Model | None, device: str | None, pins: dict[str,
             print(f"Running. For the wearer's page: emotide agent status --state {state}", flush=True)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: agent.stop())
-        agent.chores.append(lambda: watchdog.notify("WATCHDOG=1"))
+        agent.chores += [memory.give_back, lambda: watchdog.notify("WATCHDOG=1")]
         watchdog.notify("READY=1")
         agent.run()
         watchdog.notify("STOPPING=1")
@@ -63,7 +63,9 @@ def upload(state: Path, recording: Path, model: Model | None) -> None:
         agent.run()
         hold = agent.view.hold
         while not agent.link.drain(10) and hold is None:
-            log.warning("%d records wait for the hub: %s", agent.outbox.unsent, agent.link.problem)
+            log.warning(
+                "%d records wait for the hub: %s", agent.outbox.unsent, agent.link.problem or "uploading"
+            )
         while agent.updates.settle():
             agent.link.drain(10)
         if hold != "erased" and agent.link.desired.order == "erase":

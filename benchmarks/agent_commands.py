@@ -1,0 +1,88 @@
+"""The agent's commands and page on a device with 30 days of records, at the usual size and ten times that."""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+
+from benchmarks import day
+from benchmarks.adaptation import taught
+from benchmarks.agent_live import peak_megabytes
+from benchmarks.commands import recording, report
+from emotide import decode
+from emotide_agent.folder import TRACKER
+from emotide_agent.outbox import Outbox
+from emotide_cli.simulation.clock import FastClock
+from emotide_hub import server
+from tests.agent.rig import Device, model
+from tests.fleet import estimate
+from tests.needs import eventually
+from tests.virtual_microphone import VirtualMicrophone
+
+DAYS = 30
+
+
+def fill(state, daily, reports):
+    """As a device that has been offline for all those days."""
+    clock = FastClock(time.time() - DAYS * 86_400)
+    with Outbox(state, clock, durable=False) as outbox:
+        for number in range(DAYS * daily):
+            clock.seconds = number * 86_400 / daily
+            outbox.add(estimate())
+    tracker = taught(model(), reports)
+    tracker.adapt()
+    (state / TRACKER).write_bytes(tracker.save())
+
+
+def milliseconds(call):
+    def once():
+        began = time.perf_counter()
+        assert call().is_success
+        return 1e3 * (time.perf_counter() - began)
+
+    return statistics.median(once() for _ in range(9))
+
+
+def page(device):
+    with VirtualMicrophone(room=-60) as microphone, device.process(microphone.environment) as process:
+        link = eventually(lambda: device.status()["page"])
+        with httpx.Client(base_url=link, trust_env=False) as browser:
+            for name in ("", "state", "today"):
+                print(f"page /{name:28}{milliseconds(lambda name=name: browser.get(name)):7.0f} ms")
+
+            def answer():
+                microphone.play(decode.read(day.SAMPLE)[:80_000])
+                began = time.perf_counter()
+                assert browser.post("act", json={"action": "answer", "label": "anger"}).is_success
+                return 1e3 * (time.perf_counter() - began)
+
+            print(f"{'an answer, with its round':34}{statistics.median(answer() for _ in range(3)):7.0f} ms")
+        print(f"the live agent's peak, without its microphone's process: {peak_megabytes(process):.0f} MB")
+
+
+def measure(hub, folder, daily, reports, hours):
+    print(f"\n{daily:,} estimates a day, {reports:,} self-reports")
+    device = Device(hub, folder / f"state{daily}", enrol=False)
+    state = "--state", device.state
+    report("enrol", "agent", "enrol", device.invitation.code, "--accept-consent", *state)
+    fill(device.state, daily, reports)
+    report("status", "agent", "status", *state, repeats=5)
+    report("pair", "agent", "pair", "--host", "127.0.0.1", *state, repeats=3)
+    report("pair --forget", "agent", "pair", "--forget", *state)
+    report("run, uploading the 30 days", "agent", "run", "--input", day.SAMPLE, *state)
+    report("run, 26 s of sound", "agent", "run", "--input", day.SAMPLE, *state, repeats=3)
+    page(device)
+    report(f"run, {hours} hours", "agent", "run", "--input", recording(folder / "day.wav", hours), *state)
+    report("reset", "agent", "reset", *state)
+
+
+if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    print(f"load {os.getloadavg()[0]:.1f}, {day.MATERIAL}")
+    with tempfile.TemporaryDirectory() as name, server.running(Path(name, "hub"), pages=False) as served:
+        measure(served.hub, Path(name), 2_000, 100, 0.8)
+        measure(served.hub, Path(name), 20_000, 1_000, 8)
