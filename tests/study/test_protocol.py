@@ -12,6 +12,7 @@ from emotide_training.study import adda, checks, fnn, settings, spectrogram, sum
 from emotide_training.study.domain import Domain, standardised
 from emotide_training.study.protocol import Trial
 from emotide_training.study.result import Result, f1, uar
+from tests.voices import model
 
 CLASSES = ("anger", "happiness", "sadness")
 
@@ -98,6 +99,11 @@ def test_confounding_is_reported_where_speakers_favour_a_label(own_share, warned
         for take in range(30)
     ]
     assert bool(list(checks.confounding("the target", clips))) == warned
+
+
+@pytest.mark.parametrize(("corpus", "warned"), [("crema-d", True), ("ravdess", False), ("mine.csv", False)])
+def test_a_target_that_the_bundle_was_trained_on_is_reported(corpus, warned):
+    assert bool(list(checks.heard_before(model("is09"), [Clip(Path(), "1001", "anger", corpus)]))) == warned
 
 
 def test_networks_trained_side_by_side_equal_those_trained_alone():

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import stats
 
 from emotide.errors import InputError
+from emotide.model import Model
 from emotide.sheets import key
 from emotide_training.cache import Array
 from emotide_training.corpora import LOADERS
 from emotide_training.corpora.clip import Clip, listed
+from emotide_training.notices import WORKS
 from emotide_training.study.methods import Method
 from emotide_training.study.plan import DEFAULT_SHOTS, Plan
 
@@ -44,6 +46,12 @@ def shared_speakers(name: str, source: Sequence[Clip], target: Sequence[Clip]) -
             f"speakers in both the source {name} and the target: {listed(shared)}."
             " If they are the same people, the scores overstate transfer to a new speaker"
         )
+
+
+def heard_before(model: Model, target: Sequence[Clip]) -> Iterator[str]:
+    """A bundle credits the known corpora that it was trained on; of a manifest it keeps no trace."""
+    if (work := WORKS.get(target[0].corpus)) and work in model.manifest.notices:
+        yield f"{model.id} was trained on {work.work}: the scores of 'bundle' are on its training data"
 
 
 def shots(plan: Plan, method: Method, target: Sequence[Clip]) -> list[int]:

@@ -78,6 +78,7 @@ class Corpora:
             features.require_recordings(firsts)
         if method.features == "bundle":
             check_classes(extractors.model(kind), self._plan.classes_of(method))
+            self.warn(checks.heard_before(extractors.model(kind), firsts))
         if odd := sorted({name for columns in tables for name in {*columns} ^ {*self._columns}}):
             raise InputError(f"the feature tables differ in the columns {listed(odd)}")
         if kind != "spectrogram" and len(tables) < len(firsts):

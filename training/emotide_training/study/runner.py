@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import joblib
 import numpy as np
@@ -85,7 +86,10 @@ def _trials(
 def _outcomes(trials: dict[Path, tuple[Method, Trial]]) -> dict[Path, Arrays]:
     outcomes = {file: found for file in trials if (found := recall(file))}
     tasks = [joblib.delayed(_perform)(*trials[file], file) for file in trials if file not in outcomes]
-    finished = joblib.Parallel(return_as="generator_unordered")(tasks) if tasks else []
+    # A worker that loaded torch after its first task would be taken for leaking, and replaced with a warning.
+    names = sorted({method.module for method, _ in trials.values()})
+    pool = joblib.Parallel(return_as="generator_unordered", initializer=_modules, initargs=names)
+    finished = pool(tasks) if tasks else []
     for file, outcome in tqdm(finished, "trials", len(trials), initial=len(outcomes), unit="trial"):
         keep(file, outcome)
         outcomes[file] = outcome
@@ -93,7 +97,11 @@ def _outcomes(trials: dict[Path, tuple[Method, Trial]]) -> dict[Path, Arrays]:
 
 
 def _function(method: Method, name: str) -> Callable[..., Arrays]:
-    return getattr(importlib.import_module(f"{__package__}.{method.module}"), name)
+    return getattr(_modules(method.module)[0], name)
+
+
+def _modules(*names: str) -> list[ModuleType]:
+    return [importlib.import_module(f"{__package__}.{name}") for name in names]
 
 
 def _perform(method: Method, trial: Trial, file: Path) -> tuple[Path, Arrays]:
