@@ -134,3 +134,16 @@ def test_a_slip_in_the_number_cannot_use_up_the_fleets_numbers(tmp_path, typed):
     with Hub.open(data[1]) as hub:
         typed("sign", "is09", "--number", 2**31 - 1, "--key", key, "--fleet", hub.fleet, "--out", signature)
     assert "again as 1" in typed("publish", "is09", *data, "--to", "all", "--signature", signature, status=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("publish is09 --data hub --to all --probation 100001", "1 to 100,000"),
+        ("publish is09 --data hub --to all --patience 8761", "at most a year"),
+        ("sign is09 --number 0 --key key --fleet 0123456789abcdef --out signature", "--number is the next"),
+    ],
+)
+def test_a_number_past_its_limit_is_named_before_anything_is_made(tmp_path, monkeypatch, typed, line, cause):
+    monkeypatch.chdir(tmp_path)
+    assert cause in typed(*line.split(), status=1) and not any(tmp_path.iterdir())

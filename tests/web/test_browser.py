@@ -1,5 +1,6 @@
 """The main paths in Chromium."""
 
+import os
 import re
 from contextlib import contextmanager
 
@@ -120,11 +121,14 @@ def test_an_empty_hub_is_set_up_and_its_first_speech_appears_live(browser, tmp_p
             expect(page.locator("h1")).to_contain_text(name)
             assert fits(page)
         page.get_by_role("link", name="Invite a participant").click()
-        sheet = {
-            "name": "people.csv",
-            "mimeType": "text/csv",
-            "buffer": b"participant,end date\nP001,03/04/2027",
-        }
+        (sheet := tmp_path / "people.csv").write_text("a draft")
+        page.get_by_label("CSV file").set_input_files(sheet)
+        page.get_by_role("button", name="Make the invites").click()
+        expect(page.get_by_role("alert")).to_contain_text("needs a header")
+        sheet.write_text("participant,end date\nP001,03/04/2027")
+        os.utime(sheet, (0, 1e9))
+        page.get_by_role("button", name="Make the invites").click()
+        expect(page.get_by_role("alert")).to_contain_text("choose it again")
         page.get_by_label("CSV file").set_input_files(sheet)
         page.get_by_role("button", name="Make the invites").click()
         expect(page.get_by_role("alert")).to_contain_text("could be 2027-04-03 or 2027-03-04")

@@ -18,6 +18,7 @@ from emotide_hub.pages.rendering import page
 from emotide_hub.pages.roster import Entry
 from emotide_hub.participants import Invitation
 from emotide_hub.staff import accounts
+from emotide_hub.staff.viewer import NotFound
 from emotide_hub.web.access import Fields, Form, TheHub, administrators_router
 
 router = administrators_router("/invite")
@@ -60,8 +61,11 @@ def _invite(
     with hub.read() as connection:
         study = studies.find(connection, fields.get("study", DEFAULT_STUDY))
         _check_new(connection, entries, study.id)
-        for name in dict.fromkeys(name for entry in entries for name in entry.clinicians):
-            accounts.find(connection, name)
+        for name, code in {name: entry.code for entry in entries for name in entry.clinicians}.items():
+            try:
+                accounts.find(connection, name)
+            except NotFound as error:
+                raise NotFound(f"{error}, the clinician of {code}: add it under Accounts first") from None
     ends = [end_of(entry.last_day, browser_offset(fields)) for entry in entries]
     for entry, end in zip(entries, ends, strict=True):
         if end is not None and not hub.now() < end < participants.LATEST_END:

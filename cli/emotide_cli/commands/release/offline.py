@@ -22,6 +22,10 @@ def sign(arguments: argparse.Namespace) -> None:
             fleet=fleet, successor=_hexadecimal(arguments.successor, 64, "--successor")
         )
     elif arguments.bundle and arguments.number is not None and not arguments.successor:
+        if not 0 < arguments.number < 2**31:
+            raise InputError(
+                f"--number is the next that 'emotide release status' gives, not {arguments.number}"
+            )
         parts = signing.parts_of(load_bundle(arguments.bundle))
         statement = signing.Release(
             fleet=fleet, number=arguments.number, parts=parts, rollback=arguments.rollback, **terms(arguments)
@@ -33,7 +37,11 @@ def sign(arguments: argparse.Namespace) -> None:
 
 
 def terms(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {} if arguments.probation is None else {"probation": arguments.probation}
+    if arguments.probation is None:
+        return {}
+    if not 1 <= arguments.probation <= 100_000:
+        raise InputError(f"--probation is 1 to 100,000 estimates, not {arguments.probation}")
+    return {"probation": arguments.probation}
 
 
 def _hexadecimal(text: str, digits: int, name: str) -> bytes:

@@ -18,7 +18,7 @@ def publish(arguments: argparse.Namespace) -> int | None:
         raise InputError(f"--patience is above 0 hours and at most a year, not {arguments.patience}")
     if arguments.signature and (arguments.key or arguments.probation is not None):
         raise InputError("a --signature has been made already, so it takes no --key or --probation")
-    bundle = load_bundle(arguments.bundle)
+    chosen, bundle = terms(arguments), load_bundle(arguments.bundle)
     with open_hub(arguments.data, new=True) as hub:
         shipped = [load_bundle(path) for path in dict.fromkeys([locate(), *SHIPPED.glob("*.emotide")])]
         strangers, devices = rollout.strangers(hub, bundle, arguments.to, shipped)
@@ -37,9 +37,7 @@ def publish(arguments: argparse.Namespace) -> int | None:
         if arguments.signature:
             signed = signing.read_signature(arguments.signature)
         else:
-            signed = rollout.sign(
-                hub, bundle, arguments.key and signing.read_key(arguments.key), **terms(arguments)
-            )
+            signed = rollout.sign(hub, bundle, arguments.key and signing.read_key(arguments.key), **chosen)
         number = rollout.publish(hub, bundle, signed, arguments.to, patience=arguments.patience * 3600)
     print(f"Release {number}, {bundle.id}, is offered to {counted(devices, 'device')}.")
     return None

@@ -10,6 +10,12 @@ function complain(form, reason) {
 }
 
 async function post(form) {
+  // A browser will not send a file that was corrected after it was chosen.
+  const chooser = form.querySelector("[type=file]");
+  if (chooser && !(await chooser.files[0].stream().getReader().read().catch(() => null))) {
+    chooser.value = "";
+    return complain(form, "the file has changed or moved: choose it again");
+  }
   const body = new FormData(form);
   body.set("utc_offset", -new Date().getTimezoneOffset());
   const response = await fetch(form.action, { method: "POST", body, headers: { "X-Emotide-Form": "1" } });
