@@ -26,13 +26,17 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else list(argv)
     parser = argparse.ArgumentParser(prog="emotide", description="Track emotion in everyday speech.")
+    parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {
         name: commands.add_parser(name, help=summary, description=summary)
         for name, (summary, _) in COMMANDS.items()
     }
+    if argv[:1] == ["--version"]:
+        print("emotide", importlib.import_module("importlib.metadata").version("emotide"))
+        return 0
     if not argv or argv[0] not in COMMANDS:
-        parser.parse_args(argv[:1])  # prints the help or the mistake, and exits
+        parser.parse_args(argv[:1] or ["--help"])  # prints the help or the mistake, and exits
     name = argv[0]
 
     # Set before numpy loads: emotide's arrays are too small for threads, whose start-up only costs CPU.

@@ -142,6 +142,8 @@ class Adam:
 
 
 def check_classes(model: Model, classes: Sequence[str] | None) -> tuple[str, ...]:
+    if not isinstance(model, Model):
+        raise InputError(f"a model is what emotide.load_model() returns, not {type(model).__name__}")
     if classes is None:
         return model.classes
     if isinstance(classes, str) or not all(isinstance(name, str) and name.strip() for name in classes):

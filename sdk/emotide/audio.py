@@ -21,6 +21,8 @@ Floats = NDArray[np.float32]
 
 def mono(samples: ArrayLike) -> Floats:
     """One channel with full scale at 1, from integers or floats shaped [frames] or [frames, channels]."""
+    if isinstance(samples, bytes):
+        raise InputError("the format of raw bytes is unknown: pass, say, numpy.frombuffer(data, 'int16')")
     try:
         array = np.asarray(samples)
     except ValueError as error:
@@ -55,10 +57,16 @@ def check_rate(rate: float) -> None:
 def clip(samples: ArrayLike, rate: float) -> Floats:
     """A whole recording as the graphs take it."""
     check_rate(rate)
-    signal = mono(samples).clip(-LOUDEST, LOUDEST)
+    signal = mono(samples)
     if len(signal) < SHORTEST_CLIP * rate:
         raise InputError(f"a clip must last at least {SHORTEST_CLIP} s, not {len(signal) / rate:.3f} s")
+    if (peak := _peak(signal)) > LOUDEST:  # most likely 16-bit samples that were cast without scaling
+        signal = signal / np.float32(max(peak, 2**15))
     return signal if rate == RATE else soxr.resample(signal, rate, RATE)
+
+
+def _peak(signal: Floats) -> float:
+    return max(signal.max(), -signal.min())
 
 
 class Converter:
@@ -71,7 +79,7 @@ class Converter:
     def convert(self, samples: ArrayLike, rate: float) -> Floats:
         check_rate(rate)
         signal = mono(samples)
-        if len(signal) and (peak := max(signal.max(), -signal.min())) > LOUDEST:
+        if len(signal) and (peak := _peak(signal)) > LOUDEST:
             raise InputError(f"float samples must lie between -1 and 1, but one is {peak:g}: scale them")
         held = None
         if rate != self._rate:

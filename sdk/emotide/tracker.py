@@ -1,7 +1,6 @@
 """One wearer: a stream in, estimates out, and what they have taught the model."""
 
 import hashlib
-import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -17,6 +16,8 @@ from emotide.model import Model
 from emotide.segmenter import Segmenter, Utterance, trim, utterances
 from emotide.state import Report, State, Voice, latest
 
+LONGEST_GAP = 10**9  # seconds
+
 
 class Tracker:
     """Uses no disk, network or threads. `classes` may hold names that the model was never trained on.
@@ -27,8 +28,6 @@ class Tracker:
     """
 
     def __init__(self, model: Model, *, classes: Sequence[str] | None = None) -> None:
-        if not isinstance(model, Model):
-            raise InputError(f"a tracker takes what emotide.load_model() returns, not {type(model).__name__}")
         self.model = model
         self.classes = adaptation.check_classes(model, classes)
         self.last_speech: float | None = None  # stream time at which anyone's last utterance ended
@@ -47,8 +46,8 @@ class Tracker:
 
     def gap(self, seconds: float) -> list[Estimate]:
         """Audio was lost or not captured: end the open utterance, and move the stream's clock on."""
-        if not 0 <= seconds < math.inf:
-            raise InputError(f"a gap lasts zero or more seconds, not {seconds}")
+        if not 0 <= seconds <= LONGEST_GAP:
+            raise InputError(f"a gap lasts from 0 to {LONGEST_GAP:,} seconds, not {seconds}")
         ended = self._segmenter
         pending = [*ended.feed(self._converter.flush()), *ended.finish()]
         self._segmenter = Segmenter(self.model, ended.position + round(seconds * RATE))
@@ -97,6 +96,8 @@ class Tracker:
     def labels(self, probabilities: ArrayLike) -> list[str | None]:
         """Those that go with what `predict` gave, where the sound itself leaves no doubt."""
         rows, limits = np.asarray(probabilities), self._adapted.limits
+        if rows.shape[1:] != (len(self.classes),):
+            raise InputError(f"probabilities must be shaped [N, {len(self.classes)}], not {rows.shape}")
         return [self.classes[row.argmax()] if row.max() >= limits(row).confidence else None for row in rows]
 
     def report(self, estimate: Estimate, label: str) -> Report:

@@ -1,8 +1,10 @@
 import os
+import re
 
 import pytest
 
 from emotide_cli.main import main
+from tests.docs.manual import text
 
 
 @pytest.mark.parametrize("line", ["agent pair --state", "hub invite P001 --data", "release status --data"])
@@ -13,3 +15,14 @@ def test_root_leaves_no_files_in_a_services_folder(line, tmp_path, monkeypatch, 
     assert main([*line.split(), str(tmp_path)]) == 1
     assert "sudo -u" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_version_is_the_changelogs_newest(capsys):
+    assert main(["--version"]) == 0
+    newest = re.search(r"(?m)^## (\d\S+)", text("CHANGELOG.md"))[1]
+    assert capsys.readouterr().out == f"emotide {newest}\n"
+
+
+def test_an_unreadable_file_is_not_said_to_hold_no_speech(capsys):
+    assert main(["analyze", "missing.wav", "--model", "is09"]) == 1
+    assert capsys.readouterr().err == "emotide: cannot read missing.wav as audio: No such file or directory\n"

@@ -50,6 +50,11 @@ def test_classify_refuses_a_clip_under_a_tenth_of_a_second():
         Tracker(model()).classify(np.zeros(1_599), RATE)
 
 
+def test_classify_takes_unscaled_16_bit_values_for_what_they_are():
+    tracker, sentence = Tracker(model()), sentences()[0]
+    assert tracker.classify(sentence * 32_768, RATE) == tracker.classify(sentence, RATE)
+
+
 def test_classify_changes_no_state():
     tracker, samples = Tracker(model()), read(SAMPLE)
     found = tracker.feed(samples[: 2 * RATE], RATE)

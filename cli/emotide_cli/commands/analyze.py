@@ -42,8 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
         tables.write_csv(rows(), sys.stdout, ["file", "start", "end", "label", *classes])
     elif arguments.format == "jsonl":
         tables.write_jsonl(rows(), sys.stdout)
-    else:
-        _print_table(rows(), classes)
+    elif not _print_table(rows(), classes) and not failures:
+        print("No speech found.", file=sys.stderr)
     if arguments.plot:
         from emotide_cli.analysis import plot
 
@@ -61,7 +61,8 @@ def _check_plot(path: Path, files: Sequence[str]) -> None:
         raise InputError(f"--plot: there is no folder {path.parent}")
 
 
-def _print_table(rows: Iterable[dict[str, Any]], classes: Sequence[str]) -> None:
+def _print_table(rows: Iterable[dict[str, Any]], classes: Sequence[str]) -> bool:
+    """False if there was no row."""
     width = max(map(len, [*classes, "unsure"]))
     heading = f"{'start':>10}  {'end':>10}  {'label':<{width}}" + "".join(f"  {c:>{width}}" for c in classes)
     file = None
@@ -71,8 +72,7 @@ def _print_table(rows: Iterable[dict[str, Any]], classes: Sequence[str]) -> None
             print(file if file.isprintable() else ascii(file), heading, sep="\n")
         shares = "".join(f"  {row[name]:>{width}.2f}" for name in classes)
         print(f"{_clock(row['start'])}  {_clock(row['end'])}  {row['label'] or 'unsure':<{width}}{shares}")
-    if file is None:
-        print("No speech found.", file=sys.stderr)
+    return file is not None
 
 
 def _clock(seconds: float) -> str:
