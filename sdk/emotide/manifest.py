@@ -8,6 +8,7 @@ FORMAT = 1
 SLOTS = 8  # classes that the graphs have room for: the trained ones, then a study's own
 
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,39}\Z")]
+Label = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,64}\Z")]  # no NUL, which PostgreSQL cannot store
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -54,7 +55,7 @@ class TestVector(Struct, frozen=True, kw_only=True):
 class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     name: Name
-    classes: Annotated[tuple[str, ...], Meta(min_length=2, max_length=SLOTS)]
+    classes: Annotated[tuple[Label, ...], Meta(min_length=2, max_length=SLOTS)]
     space: Name  # changes whenever the features do
     size: Annotated[int, Meta(ge=1, le=65_536)]  # of a feature vector
     extractor: Literal["graph", "opensmile"] = "graph"
@@ -65,3 +66,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     scores: dict[str, float] = {}  # measured on held-out speakers
     hashes: dict[str, str] = {}  # SHA-256 of every other part
     test: TestVector | None = None
+
+    def __post_init__(self) -> None:
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError(f"its classes repeat a name: {', '.join(self.classes)}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
+from emotide.manifest import Label
 from emotide.prompts import PromptSettings
 
 if TYPE_CHECKING:
@@ -21,8 +22,7 @@ MAX_CHUNK = 120_000  # bytes of a release in one message
 MAX_RECORDS = 2_000  # in one batch
 WHOLE = 10_000  # a probability of 1
 
-# No NUL, which PostgreSQL cannot store.
-Name = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,64}\Z")]
+Name = Label
 Line = Annotated[str, Meta(pattern=r"\A[^\x00]{0,500}\Z")]
 Text = Annotated[str, Meta(pattern=r"\A[^\x00]{0,20000}\Z")]
 Key = Annotated[bytes, Meta(min_length=32, max_length=32)]

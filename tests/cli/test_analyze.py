@@ -11,6 +11,7 @@ import soxr
 
 from emotide_cli.analysis import files
 from emotide_cli.main import main
+from tests.release.bundles import changed
 from tests.voices import OTHER_VOICE, SAMPLE, read
 
 CLASSES = ["anger", "happiness", "sadness", "neutral"]
@@ -126,3 +127,9 @@ def test_a_plot_never_overwrites_a_recording(tmp_path, capsys):
     assert main(["analyze", "--plot", recording, str(SAMPLE)]) == 1
     assert ".png" in capsys.readouterr().err
     assert (tmp_path / SAMPLE.name).read_bytes() == SAMPLE.read_bytes()
+
+
+def test_a_class_cannot_overwrite_a_column(tmp_path, capsys):
+    (path := tmp_path / "own.emotide").write_bytes(changed(classes=("start", "b", "c", "d")).to_bytes())
+    assert main(["analyze", str(SAMPLE), "--model", str(path)]) == 1
+    assert "'start' has the name of a column" in capsys.readouterr().err

@@ -64,8 +64,10 @@ def test_other_weights_fail_the_test_vector():
         ({}, "manifest.json is missing"),
         (with_manifest(format=2), "format 2.*upgrade"),
         (with_manifest(classes=["anger"]), "classes"),
+        (with_manifest(classes=["anger", "anger"]), "repeat a name"),
+        (with_manifest(classes=["anger", "x" * 65]), "classes"),
     ],
-    ids=["hash", "path", "size", "part", "empty", "format", "classes"],
+    ids=["hash", "path", "size", "part", "empty", "format", "one class", "a class twice", "a long class"],
 )
 def test_a_bad_bundle_is_refused_with_its_cause(parts, cause):
     with pytest.raises(ModelError, match=cause):

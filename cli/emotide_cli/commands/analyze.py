@@ -9,6 +9,7 @@ from typing import Any
 from emotide.errors import InputError
 
 MOST_PLOTTED = 20  # files
+COLUMNS = "file", "start", "end", "label"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +26,10 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         _check_plot(arguments.plot, arguments.files)
     classes = files.tracker_for(arguments.model).classes
+    if taken := set(classes) & set(COLUMNS):
+        raise InputError(
+            f"the model's class {taken.pop()!r} has the name of a column: train it under another"
+        )
     plotted, failures = [], 0
 
     def rows() -> Iterator[files.Row]:
@@ -39,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
             yield item
 
     if arguments.format == "csv":
-        tables.write_csv(rows(), sys.stdout, ["file", "start", "end", "label", *classes])
+        tables.write_csv(rows(), sys.stdout, [*COLUMNS, *classes])
     elif arguments.format == "jsonl":
         tables.write_jsonl(rows(), sys.stdout)
     elif not _print_table(rows(), classes) and not failures:
