@@ -61,3 +61,6 @@ if __name__ == "__main__":
         for count in (500, 5_000):
             report(f"analyze, {count} files of 5 s", "analyze", *clips[:count], "--format", "csv")
         report("demo --once", "demo", "--once", repeats=3)
+        for days in (14, 140) if day.CORPORA else ():
+            life = f"--corpus=nemo={day.CORPORA}/nemo", "--wearers=1", f"--days={days}"
+            report(f"simulate, {days} days", "simulate", *life)

@@ -1,6 +1,7 @@
 """A corpus's speakers as wearers and partners, and how their recordings sound in a life."""
 
 import functools
+import itertools
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from emotide.errors import InputError
 from emotide_training.corpora import Clip
 
 QUIET_PLACES, NOISY_PLACES = 4, 2
-LONGEST = 30 * RATE  # samples of a recording or a noise that are used
+LONGEST = 30  # seconds of a recording or a noise that are used
 PARTNER_CLIPS = 24
 
 
@@ -78,7 +79,7 @@ class Places:
 
 @functools.lru_cache(maxsize=300)
 def _read(path: Path) -> Floats:
-    return decode.read(path)[:LONGEST].copy()
+    return np.concatenate(list(itertools.islice(decode.blocks(path), LONGEST)))
 
 
 def _rms(samples: np.ndarray) -> float:
