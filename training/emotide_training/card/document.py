@@ -29,7 +29,7 @@ def write(model: str, data: Path, floats: Path | None = None) -> str:
         manifest=evaluation.model.manifest,
         megabytes=locate(model).stat().st_size / 1e6,
     )
-    return text + "\n"
+    return text.rstrip() + "\n"
 
 
 def _rounding(evaluation: Evaluation, model: str, floats: Path) -> Table:
