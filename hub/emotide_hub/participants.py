@@ -33,7 +33,7 @@ class Invitation:
 
 
 def check_code(text: str) -> str:
-    code = unicodedata.normalize("NFC", text.strip())
+    code = unicodedata.normalize("NFC", text.strip()).replace("\N{NO-BREAK SPACE}", " ")
     if not re.fullmatch(r"\w(?:[\w. -]{0,62}\w)?", code):
         raise InputError(
             f"{text[:80]!r} is no participant's code: "

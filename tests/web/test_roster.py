@@ -84,6 +84,10 @@ def test_a_bad_sheet_is_told_why(text, cause):
         roster.parse(text.encode())
 
 
+def test_a_no_break_space_in_a_code_is_a_space():
+    assert roster.parse("participant\nP\N{NO-BREAK SPACE}1".encode()).entries == [Entry("P 1")]
+
+
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.text("0123456789/.-:, MarTZ+e٣²", max_size=24))
 def test_no_cell_breaks_the_reader(cell):

@@ -5,9 +5,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from emotide.errors import InputError
 from emotide_hub.pages import sign_in
 from emotide_hub.pages.rendering import page, public_url, redirect
-from emotide_hub.staff import accounts, audit, sessions, tokens
+from emotide_hub.staff import accounts, sessions, tokens
 from emotide_hub.staff.viewer import Viewer
-from emotide_hub.web import access
+from emotide_hub.web import access, auditor
 from emotide_hub.web.access import Fields, Member, RowId, SignedIn, TheHub
 
 router = APIRouter(prefix="/account", dependencies=[Depends(access.signed_in), Depends(access.genuine_form)])
@@ -26,7 +26,7 @@ def change_password(request: Request, hub: TheHub, viewer: SignedIn, fields: Fie
         raise InputError("the two new passwords differ")
     current = fields.get("current", "")
     if not viewer.needs_password and not accounts.authenticate(
-        hub, viewer.name, current, audit.address(request)
+        hub, viewer.name, current, auditor.address(request)
     ):
         raise InputError("the current password is wrong")
     accounts.set_password(hub, viewer.account, fields.get("password", ""))

@@ -2,9 +2,9 @@
 
 import time
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from sqlalchemy import Row
 
 from emotide_hub.changes import acknowledgements, standings
@@ -13,7 +13,7 @@ from emotide_hub.changes.standings import Standing
 from emotide_hub.hub import Hub
 from emotide_hub.pages import notices
 from emotide_hub.pages.notices import Notice
-from emotide_hub.pages.rendering import page, paged
+from emotide_hub.pages.rendering import Skip, page, paged
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.web.access import Member, TheHub
 
@@ -49,7 +49,7 @@ def view_caseload(
     viewer: Member,
     study: str = "",
     search: str = "",
-    skip: Annotated[int, Query(ge=0)] = 0,
+    skip: Skip = 0,
 ) -> Response:
     everyone = lines(hub, viewer)
     chosen = [

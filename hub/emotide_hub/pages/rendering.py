@@ -1,10 +1,10 @@
 """Templates, and the ways in which a page answers."""
 
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 import jinja2
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from markupsafe import Markup, escape
 
@@ -12,6 +12,7 @@ from emotide_hub import days, wording
 from emotide_hub.web import access
 
 PAGE = 500  # rows
+Skip = Annotated[int, Query(ge=0)]  # rows before the page
 Item = TypeVar("Item")
 
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from emotide.errors import InputError
 from emotide_hub.pages.rendering import page, redirect
-from emotide_hub.staff import accounts, audit, sessions
-from emotide_hub.web import access
+from emotide_hub.staff import accounts, sessions
+from emotide_hub.web import access, auditor
 from emotide_hub.web.access import Fields, Form, SignedIn, TheHub
 
 router = APIRouter()
@@ -23,7 +23,7 @@ def sign_in_form(request: Request, hub: TheHub, next: str = "/") -> Response:
 def sign_in(request: Request, hub: TheHub, fields: Fields) -> Response:
     name, next = fields.get("name", ""), fields.get("next", "/")
     try:
-        account = accounts.authenticate(hub, name, fields.get("password", ""), audit.address(request))
+        account = accounts.authenticate(hub, name, fields.get("password", ""), auditor.address(request))
     except accounts.TooManyAttempts as error:
         return _form(request, hub, next, name, 429, str(error))
     # Only a real account's name is logged: people type passwords into the wrong box.

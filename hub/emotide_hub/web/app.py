@@ -14,26 +14,29 @@ from emotide_hub.changes import standings
 from emotide_hub.hub import Hub
 from emotide_hub.pages import (
     account,
+    accounts,
+    audit,
     caseload,
+    devices,
     enrolment,
-    fleet,
     invites,
     participant,
+    releases,
     rendering,
     scripts,
     sign_in,
-    staff,
     study,
 )
 from emotide_hub.staff.accounts import TooManyAttempts
-from emotide_hub.staff.audit import Auditor
 from emotide_hub.staff.viewer import NotFound
 from emotide_hub.web import api
 from emotide_hub.web.access import Detour
+from emotide_hub.web.auditor import Auditor
 from emotide_hub.web.guard import Guard
 
-_PAGES = (sign_in, scripts, account, caseload, participant, enrolment, invites, study, staff, fleet)
-ROUTERS = [module.router for module in (api, *_PAGES)]
+_FOR_ALL = (api, sign_in, scripts, account, caseload, participant)
+_FOR_ADMINISTRATORS = (enrolment, invites, study, accounts, audit, devices, releases)
+ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS)]
 
 
 def create_app(hub: Hub) -> FastAPI:

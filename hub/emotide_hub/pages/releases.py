@@ -1,45 +1,15 @@
-"""Every device's state, and the roll-out of releases to them."""
+"""Each release's roll-out, and which device runs what."""
 
-from collections import Counter
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Query, Request, Response
-from sqlalchemy import func, select
+from fastapi import Request, Response
 
-from emotide_hub import devices, schema
-from emotide_hub.datasets.windows import total
-from emotide_hub.pages.rendering import page, paged, redirect
+from emotide_hub.pages.rendering import Skip, page, paged, redirect
 from emotide_hub.release import progress, rollout
 from emotide_hub.staff.viewer import NotFound
 from emotide_hub.web.access import Fields, RowId, TheHub, administrators_router
 
 router = administrators_router("")
-Skip = Annotated[int, Query(ge=0)]
-_PENDING = ("erasing", "stopping")
-
-
-@router.get("/devices")
-def view_devices(request: Request, hub: TheHub, skip: Skip = 0) -> Response:
-    refusals = schema.refusals.c
-    refused = select(refusals.reason, total(refusals["count"]), func.max(refusals.last_at)).group_by(
-        refusals.reason
-    )
-    with hub.read() as connection:
-        rows = connection.execute(
-            select(schema.devices, schema.participants.c.code).join(schema.participants)
-        ).all()
-        counts = connection.execute(refused.order_by(refusals.reason)).all()
-    now = hub.now()
-    found = [(row, devices.status(row, now)) for row in rows]
-    found.sort(
-        key=lambda one: (one[1] not in _PENDING, one[0].twin_at is None, one[1] != "active", one[0].code)
-    )
-    shown, next_skip = paged(found, skip)
-    listed = [(row, status, devices.health(row)) for row, status in shown]
-    statuses = Counter(status for _, status in found)
-    return page(
-        request, "devices.html", devices=listed, statuses=statuses, next_skip=next_skip, refusals=counts
-    )
 
 
 @router.get("/releases")

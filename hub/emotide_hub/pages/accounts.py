@@ -1,17 +1,12 @@
-"""Everyone's accounts, and the audit log."""
+"""Everyone's accounts."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
-
-from fastapi import Query, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi import Request, Response
 from sqlalchemy import func, select
 
-from emotide import tables
 from emotide.errors import InputError
-from emotide_hub import days, schema
+from emotide_hub import schema
 from emotide_hub.pages.rendering import page, public_url, redirect
-from emotide_hub.staff import accounts, audit, sessions
+from emotide_hub.staff import accounts, sessions
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.web.access import Fields, Member, TheHub, administrators_router
 
@@ -39,36 +34,6 @@ def reset_account(name: str, request: Request, hub: TheHub, viewer: Member) -> R
 def disable_account(name: str, request: Request, hub: TheHub, viewer: Member) -> Response:
     accounts.disable(hub, _another(hub, viewer, name))
     return redirect(request, "/accounts")
-
-
-@router.get("/audit")
-def view_audit_log(
-    request: Request,
-    hub: TheHub,
-    matching: str = "",
-    before: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
-) -> Response:
-    with hub.read() as connection:
-        entries = audit.entries(connection, matching=matching.strip(), before=before)
-    return page(request, "audit.html", entries=entries, matching=matching, more=len(entries) == audit.PAGE)
-
-
-@router.get("/audit.csv")
-def export_audit_log(hub: TheHub, matching: str = "") -> Response:
-    def rows() -> Iterator[dict[str, Any]]:
-        before = None
-        while True:
-            with hub.read() as connection:
-                piece = audit.entries(connection, matching=matching.strip(), before=before, limit=2_000)
-            if not piece:
-                return
-            yield from (row._asdict() | {"at": days.iso(row.at)} for row in piece)
-            before = piece[-1].id
-
-    headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
-    return StreamingResponse(
-        tables.csv_chunks(rows(), schema.audit.c.keys()), headers=headers, media_type="text/csv"
-    )
 
 
 def _another(hub: TheHub, viewer: Viewer, name: str) -> str:
