@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from emotide_cli.actions import say
+
 # name: (summary, the extra that it needs)
 COMMANDS = {
     "demo": ("run a broker, a hub and an agent on this machine", "hub"),
@@ -79,5 +81,5 @@ def _check_owner(folder: Path | None) -> None:
 
 
 def _fail(message: str) -> int:
-    print(f"emotide: {message}", file=sys.stderr)
+    say(message)
     return 1

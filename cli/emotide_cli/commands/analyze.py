@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from emotide.errors import InputError
+from emotide_cli.actions import say
 
 MOST_PLOTTED = 20  # files
 COLUMNS = "file", "start", "end", "label"
@@ -37,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         for item in files.timelines(arguments.files, arguments.model):
             if isinstance(item, InputError):
                 failures += 1
-                print(f"emotide: {item}", file=sys.stderr)
+                say(str(item))
                 continue
             if arguments.plot:
                 plotted.append(item)
