@@ -8,7 +8,11 @@ import emotide
 import emotide_cli
 from emotide import decode
 from emotide.errors import InputError
-from emotide_training import cache, corpora, features
+from emotide_training import cache, corpora, extractors, features
+
+
+def extract(clips, kind="is09"):
+    return features.extract(clips, extractors.function(kind), extractors.space(kind))
 
 
 @pytest.fixture
@@ -24,11 +28,11 @@ def test_a_clip_is_measured_again_only_when_it_or_the_extractor_changes(clips):
         calls.append(len(samples))
         return np.array([len(samples)])
 
-    features.extract(clips, length, name="length")
+    features.extract(clips, length, "length")
     soundfile.write(clips[1].path, np.sin(np.arange(4000.0)) / 2, 16000)
-    assert features.extract(clips, length, name="length").values[:, 0].tolist() == [9600, 4000, 9600, 9600]
+    assert features.extract(clips, length, "length").values[:, 0].tolist() == [9600, 4000, 9600, 9600]
     assert calls == [9600] * 4 + [4000]
-    features.extract(clips, length, name="length-2")
+    features.extract(clips, length, "length-2")
     assert len(calls) == 9
 
 
@@ -36,32 +40,32 @@ def test_broken_silent_and_missing_clips_are_listed_and_skipped(clips, capsys):
     clips[0].path.write_text("not audio")
     soundfile.write(clips[1].path, np.zeros(8000), 16000)
     clips[2].path.unlink()
-    table = features.extract(clips)
+    table = extract(clips)
     assert table.clips == clips[3:]
     np.testing.assert_array_equal(table.values[0], emotide.is09(decode.read(clips[3].path), 16000))
     listed = capsys.readouterr().err
     assert all(str(clip.path) in listed for clip in clips[:3])
     assert "silent" in table.skipped[1][1]
     with pytest.raises(InputError, match="none of the 3 clips"):
-        features.extract(clips[:3])
+        extract(clips[:3])
 
 
 def test_clips_past_the_limits_are_skipped(clips, monkeypatch):
     monkeypatch.setattr(corpora.clip, "LONGEST_CLIP", 1)
     for clip, length in zip(clips, (0, 800, 32000), strict=False):
         soundfile.write(clip.path, np.sin(np.arange(length)) / 2, 16000)
-    table = features.extract(clips, np.std, name="deviation")
+    table = features.extract(clips, np.std, "deviation")
     assert table.clips == clips[3:]
     assert "at least 0.1 s" in table.skipped[1][1]
     assert "longer than 1 s" in table.skipped[2][1]
 
 
 def test_a_damaged_cache_is_named(clips, tmp_path):
-    features.extract(clips, np.std, name="deviation")
+    features.extract(clips, np.std, "deviation")
     (file,) = tmp_path.glob("*.sqlite")
     file.write_text("damaged" * 100)
     with pytest.raises(InputError, match=f"{file.name}.*delete it"):
-        features.extract(clips, np.std, name="deviation")
+        features.extract(clips, np.std, "deviation")
 
 
 def test_the_version_of_a_package_covers_each_of_its_files(tmp_path, monkeypatch):
@@ -78,15 +82,15 @@ def test_the_version_of_a_package_covers_each_of_its_files(tmp_path, monkeypatch
 def test_the_default_features_are_the_ones_that_a_device_measures():
     sample = corpora.Clip(Path(emotide_cli.__file__).with_name("sample.opus"), "P001", "neutral", "synthetic")
     estimate = emotide.Tracker(emotide.load_model()).classify(decode.read(sample.path), 16000)
-    np.testing.assert_array_equal(features.extract([sample], "default").values[0], estimate.features)
+    np.testing.assert_array_equal(extract([sample], "default").values[0], estimate.features)
 
 
 def test_each_feature_set_has_its_own_size_and_space(clips):
-    tables = [features.extract(clips[:1], kind) for kind in ("is09", "opensmile", "is13", "default")]
+    tables = [extract(clips[:1], kind) for kind in extractors.KINDS]
     assert [table.values.shape[1] for table in tables] == [64, 64, 6373, emotide.load_model().manifest.size]
-    assert len({table.space for table in tables}) == 4
+    assert len(set(map(extractors.space, extractors.KINDS))) == 4
     with pytest.raises(InputError, match="is09, opensmile, is13, default"):
-        features.extract(clips, "is10")
+        extract(clips, "is10")
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 100])

@@ -16,7 +16,6 @@ from tqdm import tqdm
 
 from emotide import audio
 from emotide.errors import InputError
-from emotide_training import extractors
 from emotide_training.cache import Array, cache_folder
 from emotide_training.corpora.clip import Clip, read
 
@@ -29,7 +28,6 @@ class Table:
     clips: list[Clip]  # the ones that could be measured, in the order given
     rows: list[Array]  # one a clip
     digests: list[str]  # of each clip's file, so that copies can be told
-    space: str
     skipped: list[tuple[Clip, str]]  # with the cause
 
     @functools.cached_property
@@ -47,24 +45,13 @@ class Table:
 
 
 def extract(
-    clips: Sequence[Clip],
-    kind: str | Callable[[Array], Array] = "is09",
-    *,
-    name: str | None = None,
-    jobs: int | None = None,
+    clips: Sequence[Clip], function: Callable[[Array], Array], space: str, jobs: int | None = None
 ) -> Table:
     """Measure the clips; those that are broken or silent are listed on standard error and left out.
 
-    `kind` is one of `extractors.KINDS`, a bundle's path, or a function of 16 kHz samples. A function needs
-    a `name` for the cache, which must change whenever its output does.
+    `function` takes 16 kHz samples. `space` names it in the cache, and must change whenever its output does.
     """
     require_recordings(clips)
-    if isinstance(kind, str):
-        function, space = extractors.function(kind), extractors.space(kind)
-    elif name:
-        function, space = kind, name
-    else:
-        raise TypeError("a function needs a name for the cache")
     digests = [digest(clip.path) for clip in clips]
     with _open_cache(space) as cache:
         results: dict[str, Array | str] = {}
@@ -79,7 +66,7 @@ def extract(
             rows = [(key, _pack(value)) for key, value in batch.items() if not isinstance(value, str)]
             with cache:
                 cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
-    table = Table([], [], [], space, [])
+    table = Table([], [], [], [])
     for clip, key in zip(clips, digests, strict=True):
         if isinstance(result := results[key], str):
             table.skipped.append((clip, result))

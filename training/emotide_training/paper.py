@@ -37,7 +37,7 @@ def train(
     measure = functools.partial(
         extractors.on_speech, "is09", extractor=None if extractor == "is09" else extractor
     )
-    table = features.extract(clips, measure, name=f"{extractor}-{extractors.speech_space('is09')}")
+    table = features.extract(clips, measure, f"{extractor}-{extractors.speech_space('is09')}")
     corpora.require_classes(classes, table.clips, "the source")
     _check_speakers(table.clips)
     return {

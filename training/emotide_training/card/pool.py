@@ -54,9 +54,7 @@ class Pool:
             key = joblib.hash((code, limits.snr_db, limits.clipped, limits.speech, sounds))
             name = f"{condition}-{extractors.speech_space(self.model)}-{key[:8]}"
             hear = functools.partial(_hear, self.model, self.data, condition)
-            table = extract(
-                self.clips if condition == "clean" else self._table("clean").clips, hear, name=name
-            )
+            table = extract(self.clips if condition == "clean" else self._table("clean").clips, hear, name)
             if table.skipped and condition != "clean":  # the rows would no longer match the labels
                 raise InputError(f"{table.skipped[0][0].path} cannot be measured when {condition}: remove it")
             self._tables[condition] = table

@@ -1,22 +1,49 @@
 """Flaws in a study's corpora that would stop it, or make its scores mislead."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import stats
 
+from emotide.adaptation import check_classes
 from emotide.errors import InputError
 from emotide.model import Model
 from emotide.sheets import key
+from emotide_training import extractors, features
 from emotide_training.cache import Array
 from emotide_training.corpora import LOADERS
-from emotide_training.corpora.clip import Clip, listed
+from emotide_training.corpora.clip import Clip, listed, require_classes
 from emotide_training.notices import WORKS
-from emotide_training.study.methods import Method
+from emotide_training.study.methods import METHODS, Method
 from emotide_training.study.plan import DEFAULT_SHOTS, Plan
 
 _STRONG = 0.3  # Cramér's V
+
+
+def inspect(plan: Plan, sources: Mapping[str, list[Clip]], target: list[Clip]) -> Iterator[str]:
+    """Before any clip is measured, so that no method fails after another has run for long. Gives warnings."""
+    methods, firsts = [METHODS[name] for name in plan.methods], [c[0] for c in (target, *sources.values())]
+    for method in methods:
+        _features(plan, method, firsts if method.sourced else firsts[:1])
+        if method.features == "bundle":
+            model = extractors.model(plan.features_of(method))
+            check_classes(model, plan.classes_of(method))
+            yield from heard_before(model, target)
+    for classes in dict.fromkeys(map(plan.classes_of, methods)):
+        require_classes(classes, target, "the target")
+        if sources:
+            require_classes(classes, (clip for clips in sources.values() for clip in clips), "the source")
+        chosen = [clip for clip in target if clip.label in classes]
+        yield from confounding("the target", chosen)
+        for name, clips in sources.items():
+            yield from confounding(name, [clip for clip in clips if clip.label in classes])
+            yield from shared_speakers(name, clips, chosen)
+        if others := Counter(clip.label for clip in target if clip.label not in classes):
+            counted = listed([f"{label} ({count})" for label, count in others.items()])
+            yield f"with the classes {', '.join(classes)}, the target's {counted} are left out"
+    for method in methods:
+        shots(plan, method, target)
 
 
 def confounding(name: str, clips: Sequence[Clip]) -> Iterator[str]:
@@ -83,3 +110,19 @@ def shortage(plan: Plan, method: Method, counts: Array, shots: Sequence[int]) ->
             f"some speakers have too few clips of a class for {shots[-1]} shots ({short} of {counts.size}"
             " cases): they keep one clip to be scored, and give the rest"
         )
+
+
+def _features(plan: Plan, method: Method, firsts: list[Clip]) -> None:
+    """From the first clip of each corpus that the method uses."""
+    kind, tables = plan.features_of(method), [clip.columns for clip in firsts if clip.columns]
+    if method.features in ("spectrogram", "bundle"):
+        features.require_recordings(firsts)
+    elif odd := sorted({name for columns in tables for name in {*columns} ^ {*tables[0]}}):
+        raise InputError(f"the feature tables differ in the columns {listed(odd)}")
+    elif len(tables) < len(firsts):
+        size = len(extractors.probe(kind))
+        if tables and size != len(tables[0]):
+            raise InputError(
+                f"{kind} gives {size} features, and the feature table (the file without a path column)"
+                f" has {len(tables[0])}"
+            )

@@ -1,14 +1,12 @@
 """From a plan's corpora to the domains that its methods run on."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from emotide.adaptation import check_classes
 from emotide.bundle import digest
 from emotide.errors import InputError
 from emotide.sheets import key
@@ -18,7 +16,7 @@ from emotide_training.corpora.clip import Clip, listed, require_classes
 from emotide_training.features import Table
 from emotide_training.study import checks, spectrogram
 from emotide_training.study.domain import Domain, standardised
-from emotide_training.study.methods import METHODS, Method
+from emotide_training.study.methods import Method
 from emotide_training.study.plan import Plan
 
 
@@ -39,24 +37,7 @@ class Corpora:
         self._sources = {name: corpora.load(name) for name in plan.sources}
         self.target = _of_speakers(corpora.load(plan.target), plan.speakers)
         self._material: dict[object, Material] = {}
-        firsts = [clips[0] for clips in (self.target, *self._sources.values())]
-        self._columns = next((clip.columns for clip in firsts if clip.columns), ())
-        for method in (METHODS[name] for name in plan.methods):
-            self._check_features(method, firsts if method.sourced else firsts[:1])
-        for classes in dict.fromkeys(plan.classes_of(METHODS[name]) for name in plan.methods):
-            target = [clip for clip in self.target if clip.label in classes]
-            require_classes(classes, self.target, "the target")
-            if plan.sources:
-                require_classes(
-                    classes, (clip for clips in self._sources.values() for clip in clips), "the source"
-                )
-            self.warn(checks.confounding("the target", target))
-            for name, clips in self._sources.items():
-                self.warn(checks.confounding(name, [clip for clip in clips if clip.label in classes]))
-                self.warn(checks.shared_speakers(name, clips, target))
-            if others := Counter(clip.label for clip in self.target if clip.label not in classes):
-                counted = listed([f"{label} ({count})" for label, count in others.items()])
-                self.warn([f"with the classes {', '.join(classes)}, the target's {counted} are left out"])
+        self.warn(checks.inspect(plan, self._sources, self.target))
 
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
@@ -70,24 +51,6 @@ class Corpora:
         if choice not in self._material:
             self._material[choice] = self._build(*choice)
         return self._material[choice]
-
-    def _check_features(self, method: Method, firsts: list[Clip]) -> None:
-        """From the first clip of each corpus, so that no method fails after another has run for long."""
-        kind, tables = self._plan.features_of(method), [clip.columns for clip in firsts if clip.columns]
-        if method.features in ("spectrogram", "bundle"):
-            features.require_recordings(firsts)
-        if method.features == "bundle":
-            check_classes(extractors.model(kind), self._plan.classes_of(method))
-            self.warn(checks.heard_before(extractors.model(kind), firsts))
-        if odd := sorted({name for columns in tables for name in {*columns} ^ {*self._columns}}):
-            raise InputError(f"the feature tables differ in the columns {listed(odd)}")
-        if kind != "spectrogram" and len(tables) < len(firsts):
-            size = len(extractors.probe(kind))
-            if tables and size != len(self._columns):
-                raise InputError(
-                    f"{kind} gives {size} features, and the feature table (the file without a path column)"
-                    f" has {len(self._columns)}"
-                )
 
     def _build(self, classes: tuple[str, ...], kind: str, raw: bool, sourced: bool) -> Material:
         target = self._without_repeats(self._measure(self.target, classes, kind))
@@ -108,13 +71,13 @@ class Corpora:
 
     def _measure(self, clips: list[Clip], classes: Sequence[str], kind: str) -> Table:
         clips = [clip for clip in clips if clip.label in classes]
-        if kind == "spectrogram":
-            name = f"spectrogram-{code_version(spectrogram.__name__)[:8]}"
-            table = features.extract(clips, spectrogram.log_mel, name=name, jobs=self._jobs)
-        elif clips[0].columns:
+        if clips[0].columns:
             table = self._tabulate(clips)
+        elif kind == "spectrogram":
+            space = f"spectrogram-{code_version(spectrogram.__name__)[:8]}"
+            table = features.extract(clips, spectrogram.log_mel, space, self._jobs)
         else:
-            table = features.extract(clips, kind, jobs=self._jobs)
+            table = features.extract(clips, extractors.function(kind), extractors.space(kind), self._jobs)
         if table.skipped:
             skipped = listed([clip.path.name for clip, _ in table.skipped])
             self.warn([f"broken or silent clips were skipped ({len(table.skipped)}): {skipped}"])
@@ -122,9 +85,10 @@ class Corpora:
 
     def _tabulate(self, clips: list[Clip]) -> Table:
         """Every table in the column order of the first."""
+        first = next(c[0] for c in (self.target, *self._sources.values()) if c[0].columns)
         places = {name: place for place, name in enumerate(clips[0].columns)}
-        values = np.array([clip.features for clip in clips])[:, [places[name] for name in self._columns]]
-        return Table(clips, list(values), [digest(row.tobytes()) for row in values], "table", [])
+        values = np.array([clip.features for clip in clips])[:, [places[name] for name in first.columns]]
+        return Table(clips, list(values), [digest(row.tobytes()) for row in values], [])
 
     def _without_repeats(self, target: Table) -> Table:
         """A copy of a labelled clip must not be scored."""
@@ -166,9 +130,7 @@ def _domain(tables: list[Table], classes: tuple[str, ...], shared: list[np.ndarr
 
 def _subset(table: Table, kept: list[int]) -> Table:
     clips, rows, digests = table.clips, table.rows, table.digests
-    return Table(
-        [clips[i] for i in kept], [rows[i] for i in kept], [digests[i] for i in kept], table.space, []
-    )
+    return Table([clips[i] for i in kept], [rows[i] for i in kept], [digests[i] for i in kept], [])
 
 
 def _of_speakers(clips: list[Clip], speakers: Sequence[str] | None) -> list[Clip]:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-FENG_CLASSES = ("anger", "happiness", "sadness")
-SVM_CLASSES = (*FENG_CLASSES, "neutral")
+from emotide_training.corpora.clip import CLASSES
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class Method:
     arguments: tuple[str, ...] = ()
     protocol: str | None = None  # its own; None for the few-shot methods
     features: str = "is09"  # its paper's
-    classes: tuple[str, ...] = FENG_CLASSES
+    classes: tuple[str, ...] = CLASSES[:3]  # its paper's
     trainer: str = "train"
 
     @property
@@ -25,7 +24,7 @@ class Method:
 
 
 def _svm(summary: str, stop: str) -> Method:
-    return Method(summary, "svm", "run", (stop,), "active", "is13", SVM_CLASSES)
+    return Method(summary, "svm", "run", (stop,), "active", "is13", CLASSES)
 
 
 METHODS = {

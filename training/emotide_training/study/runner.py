@@ -32,11 +32,10 @@ class Study:
 def run(plan: Plan, out: Path, jobs: int | None = None) -> Study:
     jobs = min(jobs or joblib.cpu_count(), joblib.cpu_count())
     corpora = Corpora(plan, jobs)
-    for name in plan.methods:  # before any time is spent; and again below, as clips may prove unusable
-        checks.shots(plan, METHODS[name], corpora.target)
     (out / "trials").mkdir(parents=True, exist_ok=True)
     with joblib.parallel_config(n_jobs=jobs), threadpool_limits(jobs):
         materials = {name: corpora.material(METHODS[name]) for name in plan.methods}
+        # Again, as clips may have proved unusable.
         allowed = [checks.shots(plan, METHODS[name], material.clips) for name, material in materials.items()]
         shots = min(filter(None, allowed), key=len, default=[])
         for name, material in materials.items():
