@@ -29,7 +29,7 @@ FALSE_FLAGS = {
     "variation 0.5, rough speech": (replace(STEADY, rough=True), True),
     "variation 0.8": (replace(STEADY, spread=0.8), False),
     "daily rounds": (replace(STEADY, rounds=True), True),
-    "daily rounds, and the agent restarted daily": (replace(STEADY, rounds=True, restarts=True), False),
+    "daily rounds, and the agent restarted daily": (replace(STEADY, rounds=True, restarts=True), True),
     "daily rounds without bridges": (replace(STEADY, rounds=True, bridges=False), False),
 }
 CALM = Scenario(days=BASELINE + 14)
