@@ -80,7 +80,7 @@ class Corpora:
             table = features.extract(clips, extractors.function(kind), extractors.space(kind), self._jobs)
         if table.skipped:
             skipped = listed([clip.path.name for clip, _ in table.skipped])
-            self.warn([f"broken or silent clips were skipped ({len(table.skipped)}): {skipped}"])
+            self.warn([f"unusable clips were skipped ({len(table.skipped)}): {skipped}"])
         return table
 
     def _tabulate(self, clips: list[Clip]) -> Table:
