@@ -46,7 +46,7 @@ CREATE INDEX settled ON records (settled_ms)
 _UNSENT = "SELECT count(*) FROM records WHERE settled_ms IS NULL"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Kept:
     id: str
     start: float  # Unix seconds

@@ -11,10 +11,10 @@ import numpy as np
 from emotide.audio import Converter, Floats
 from emotide.errors import InputError
 
-_OPTIONS = {
-    "protocol_whitelist": "file",  # a name that looks like an address, or a playlist, reaches no network
-    "max_size": "65536",  # bytes in a packet of WAV; each packet costs a round trip through Python
-}
+# A name that looks like an address, or a playlist, must not reach the network.
+_OPTIONS = {"protocol_whitelist": "file"}
+# Each packet costs a trip through Python, and the search for a hidden codec more than decoding a short file.
+_WAV_OPTIONS = {"max_size": "32768", "max_probe_packets": "1"}
 
 
 def blocks(path: str | os.PathLike[str]) -> Iterator[Floats]:
@@ -33,7 +33,8 @@ def read(path: str | os.PathLike[str]) -> Floats:
 
 
 def _blocks(path: Path) -> Iterator[Floats]:
-    with av.open(f"file:{path}", options=dict(_OPTIONS), metadata_errors="ignore") as file:
+    options = _OPTIONS | (_WAV_OPTIONS if path.suffix.lower() == ".wav" else {})
+    with av.open(f"file:{path}", options=options, metadata_errors="ignore") as file:
         if not file.streams.audio:
             raise InputError("it has no audio track")
         converter = Converter()

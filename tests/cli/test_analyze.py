@@ -133,3 +133,13 @@ def test_a_class_cannot_overwrite_a_column(tmp_path, capsys):
     (path := tmp_path / "own.emotide").write_bytes(changed(classes=("start", "b", "c", "d")).to_bytes())
     assert main(["analyze", str(SAMPLE), "--model", str(path)]) == 1
     assert "'start' has the name of a column" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_the_speech_before_a_files_damage_is_still_given(cores, tmp_path, capsys, monkeypatch):
+    samples = read(SAMPLE).copy()
+    samples[14 * 16_000] = float("nan")
+    soundfile.write(tmp_path / "damaged.wav", samples, 16_000, "FLOAT")
+    monkeypatch.setattr(files, "CORES", cores)
+    status, rows, *_ = analyze(capsys, tmp_path / "damaged.wav", "--model", "is09")
+    assert (status, len(rows)) == (1, 3)

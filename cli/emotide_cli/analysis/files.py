@@ -11,6 +11,8 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from emotide import decode
 from emotide.audio import Floats
 from emotide.errors import InputError
@@ -27,6 +29,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 OPENING = 100_000  # what a file costs before its first sample
 JOB = 4_000_000
 WORTH_PROCESSES = 40_000_000  # for less, starting them costs more than it saves
+BLOCKS = 8
+AHEAD = 24 + 2 * CORES  # tasks; speech comes in bursts, which a shorter queue would not even out
 
 
 @functools.cache
@@ -90,11 +94,26 @@ def _rows(
 
 
 def _read_ahead(reader: Executor, file: str) -> Iterator[Floats]:
-    blocks = decode.blocks(file)
+    blocks = _long_blocks(file)
     for block in _in_order(reader, lambda _: next(blocks, None), itertools.count()):
         if block is None:
             return
         yield block
+
+
+def _long_blocks(file: str) -> Iterator[Floats]:
+    """Handing each second to another thread would cost what the thread saves."""
+    held: list[Floats] = []
+    try:
+        for block in decode.blocks(file):
+            if len(held) == BLOCKS:
+                yield np.concatenate(held)
+                held = []
+            held.append(block)
+    except InputError:
+        yield from held  # what came before the damage
+        raise
+    yield from held
 
 
 def _in_order(pool: Executor, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -102,7 +121,7 @@ def _in_order(pool: Executor, function: Callable[[Item], Result], items: Iterabl
     pending: deque[Future[Result]] = deque()
     for item in items:
         pending.append(pool.submit(function, item))
-        while pending and (len(pending) > 4 * CORES or pending[0].done()):
+        while pending and (len(pending) > AHEAD or pending[0].done()):
             yield pending.popleft().result()
     for future in pending:
         yield future.result()
