@@ -30,7 +30,7 @@ if __name__ == "__main__":
     parser.add_argument("--model")
     chosen = emotide.load_model(parser.parse_args().model)
     print("Reports  round ms  restore ms  state kB  goal ms (median of 7)")
-    for reports in (12, 100, 500, 1_000):
+    for reports in (12, 100, 500):
         trackers = [taught(chosen, reports) for _ in range(7)]
         rounds = 1e3 * statistics.median(cpu(tracker.adapt) for tracker in trackers)
         state = trackers[0].save()

@@ -84,5 +84,5 @@ if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     print(f"load {os.getloadavg()[0]:.1f}, {day.MATERIAL}")
     with tempfile.TemporaryDirectory() as name, server.running(Path(name, "hub"), pages=False) as served:
-        measure(served.hub, Path(name), 2_000, 100, 0.8)
-        measure(served.hub, Path(name), 20_000, 1_000, 8)
+        measure(served.hub, Path(name), 2_000, 60, 0.8)
+        measure(served.hub, Path(name), 20_000, 600, 8)

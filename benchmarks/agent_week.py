@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 import emotide
-from emotide_agent import lifecycle
+from emotide_agent import lifecycle, memory
 from emotide_cli.simulation import cast
 from emotide_cli.simulation.clock import FastClock
 from emotide_cli.simulation.life import Habits
@@ -36,6 +36,7 @@ def week(state, corpus, utterances):
         for day in range(DAYS):
             stage.live_day(day, Habits(utterances=utterances))
             assert link.drain(120)
+            memory.give_back()  # as the service does every few seconds
             yield psutil.Process().memory_info().rss / 1e6, len(stage.agent.tracker.reports)
 
 

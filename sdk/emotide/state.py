@@ -11,7 +11,7 @@ from emotide.audio import Floats
 from emotide.errors import InputError
 
 FORMAT = 1
-MOST_REPORTS = 250  # of one class; learning levels off long before, and memory must not grow for years
+MOST_REPORTS = 150  # of one class; learning levels off long before, and memory must not grow for years
 
 
 class Report(msgspec.Struct, frozen=True):

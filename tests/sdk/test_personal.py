@@ -153,10 +153,10 @@ print([name for name in ("torch", "pandas", "scipy", "sklearn", "av", "opensmile
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 
-def test_a_tracker_keeps_the_latest_250_reports_of_each_class():
+def test_a_tracker_keeps_the_latest_150_reports_of_each_class():
     tracker = taught("is09", ["sadness"])
     (rare,), estimate = tracker.reports, tracker.classify(sentences()[1], RATE)
-    made = [tracker.report(replace(estimate, features=estimate.features + n), "neutral") for n in range(253)]
+    made = [tracker.report(replace(estimate, features=estimate.features + n), "neutral") for n in range(153)]
     tracker.adapt()
     assert tracker.reports == [rare, *made[3:]]
     assert opinion(Tracker.restore(model("is09"), tracker.save())) == opinion(tracker)
