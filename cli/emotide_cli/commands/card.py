@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from emotide_cli.training_options import prepare_file
+from emotide_cli.options import prepare_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

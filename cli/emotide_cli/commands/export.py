@@ -9,7 +9,7 @@ import msgspec
 from emotide.files import write_private
 from emotide.manifest import Name
 from emotide.model import load_bundle
-from emotide_cli.training_options import prepare_file
+from emotide_cli.options import prepare_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

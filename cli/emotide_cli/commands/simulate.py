@@ -3,17 +3,9 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-
-def _within(low: int, high: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not low <= int(text) <= high:
-            raise argparse.ArgumentTypeError(f"must be from {low} to {high}")
-        return int(text)
-
-    return number
+from emotide_cli.options import within
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +13,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--corpus", action="append", required=True, help="NAME=DIR or a CSV manifest; may be repeated")
     add("--noise", type=Path, metavar="DIR", help="everyday sounds for noisy places (default: a rumble)")
     add("--model", help="a bundle, or a shipped model's name")
-    add("--days", type=_within(1, 400), default=14, help="default: %(default)s")
-    add("--wearers", type=_within(1, 10_000), default=4, help="speakers take turns (default: %(default)s)")
-    add("--utterances", type=_within(1, 3_000), default=200, help="a day (default: %(default)s)")
-    add("--sad-from", type=_within(0, 400), metavar="DAY", help="sadness rises from this day on")
+    add("--days", type=within(1, 400), default=14, help="default: %(default)s")
+    add("--wearers", type=within(1, 10_000), default=4, help="speakers take turns (default: %(default)s)")
+    add("--utterances", type=within(1, 3_000), default=200, help="a day (default: %(default)s)")
+    add("--sad-from", type=within(0, 400), metavar="DAY", help="sadness rises from this day on")
     add(
         "--compare",
         action="store_true",
@@ -32,8 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--data", type=Path, metavar="DIR", help="leave the wearers in this hub, marked as simulated")
     add("--out", type=Path, metavar="DIR", help="write curves.csv and curves.png")
-    add("--seed", type=_within(0, 2**31), default=0)
-    add("--jobs", type=_within(1, 256), default=os.cpu_count() or 1, help="processes (default: one a core)")
+    add("--seed", type=within(0, 2**31), default=0)
+    add("--jobs", type=within(1, 256), default=os.cpu_count() or 1, help="processes (default: one a core)")
 
 
 def run(arguments: argparse.Namespace) -> None:

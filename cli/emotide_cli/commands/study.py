@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from emotide_cli.training_options import seed, words
+from emotide_cli.options import seed, within, words
 from emotide_training.study.methods import GROUPS, METHODS
 
 
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--model", default="default", help="the name or path of the model for the method 'bundle'")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="such as mel.loss=distance")
     add("--seed", type=seed, default=0)
-    add("--jobs", type=_cores, help="cores to use (default: all)")
+    add("--jobs", type=within(1, 1024), help="cores to use (default: all)")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -71,9 +71,3 @@ def _counts(text: str) -> list[int]:
             raise argparse.ArgumentTypeError(f"{word!r} is not a count such as 3, or a range such as 1-5")
         counts += range(int(first), int(last or first) + 1)
     return counts
-
-
-def _cores(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= 1024):
-        raise argparse.ArgumentTypeError("give a number from 1 to 1024")
-    return int(text)

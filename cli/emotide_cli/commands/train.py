@@ -5,7 +5,7 @@ import importlib
 from pathlib import Path
 
 from emotide.errors import InputError
-from emotide_cli.training_options import prepare_file, seed, words
+from emotide_cli.options import prepare_file, seed, words
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,8 @@
-"""Option values that train, export, card and study share. They are checked before torch is imported."""
+"""Option values that commands share. They are checked before any heavy library is imported."""
 
 import argparse
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from emotide.errors import InputError
@@ -11,10 +12,16 @@ def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
-def seed(text: str) -> int:
-    if not 0 <= int(text) < 2**32:
-        raise argparse.ArgumentTypeError(f"give a number from 0 to {2**32 - 1}")
-    return int(text)
+def within(low: int, high: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"give a number from {low} to {high}")
+        return int(text)
+
+    return number
+
+
+seed = within(0, 2**32 - 1)
 
 
 def prepare_file(out: Path, *inputs: str | Path | None) -> None:
