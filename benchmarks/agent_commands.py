@@ -5,6 +5,7 @@ import os
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -38,13 +39,14 @@ def fill(state, daily, reports):
     (state / TRACKER).write_bytes(tracker.save())
 
 
-def milliseconds(call):
+def milliseconds(call, repeats=9, before=lambda: None):
     def once():
+        before()
         began = time.perf_counter()
         assert call().is_success
         return 1e3 * (time.perf_counter() - began)
 
-    return statistics.median(once() for _ in range(9))
+    return statistics.median(once() for _ in range(repeats))
 
 
 def page(device):
@@ -52,15 +54,10 @@ def page(device):
         link = eventually(lambda: device.status()["page"])
         with httpx.Client(base_url=link, trust_env=False) as browser:
             for name in ("", "state", "today"):
-                print(f"page /{name:28}{milliseconds(lambda name=name: browser.get(name)):7.0f} ms")
-
-            def answer():
-                microphone.play(decode.read(day.SAMPLE)[:80_000])
-                began = time.perf_counter()
-                assert browser.post("act", json={"action": "answer", "label": "anger"}).is_success
-                return 1e3 * (time.perf_counter() - began)
-
-            print(f"{'an answer, with its round':34}{statistics.median(answer() for _ in range(3)):7.0f} ms")
+                print(f"page /{name:28}{milliseconds(partial(browser.get, name)):7.0f} ms")
+            answer = partial(browser.post, "act", json={"action": "answer", "label": "anger"})
+            speak = partial(microphone.play, decode.read(day.SAMPLE)[:80_000])
+            print(f"{'an answer, with its round':34}{milliseconds(answer, 3, speak):7.0f} ms")
         print(f"the live agent's peak, without its microphone's process: {peak_megabytes(process):.0f} MB")
 
 

@@ -42,6 +42,11 @@ def shared_megabytes(one, other):
     return sum(min(size, sizes[1].get(path, 0)) for path, size in sizes[0].items()) / 1e6
 
 
+def without_pauses():
+    """The longest utterances, which take the most memory."""
+    return np.concatenate([sentence[6_000:-5_000] for sentence in sentences()])
+
+
 def delays(state, done):
     """Seconds from the end of each utterance to its estimate being on the disk."""
     seen = None
@@ -83,7 +88,7 @@ def main():
                 device.tap("answer", label=label)
             done.set()
             watcher.join()
-            microphone.play(np.concatenate([sentence[6_000:-5_000] for sentence in sentences()]))  # no pause
+            microphone.play(without_pauses())
             device.page("today")
 
             time.sleep(2)

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from benchmarks.agent_live import without_pauses
 from emotide_hub import server
 from tests.agent.rig import sentences
 from tests.needs import eventually
@@ -102,9 +103,7 @@ def main():
                     microphone.play(sentences()[number % len(sentences())])
             with watched(agent, peaks, "after them all"):
                 microphone.play(speech)
-                microphone.play(
-                    np.concatenate([sentence[6_000:-5_000] for sentence in sentences()])
-                )  # no pause
+                microphone.play(without_pauses())
 
     size = sum(map(len, same.parts.values())) / 1e6
     print(f"load average {os.getloadavg()[0]:.1f}")
