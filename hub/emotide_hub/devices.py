@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Row, case, func, select
 
 from emotide import wire
 from emotide.errors import InputError
-from emotide_hub import ledger
+from emotide_hub.backup import ledger
 from emotide_hub.hub import Hub
 from emotide_hub.schema import devices
 

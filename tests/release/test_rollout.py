@@ -7,10 +7,11 @@ from nacl.signing import SigningKey
 
 from emotide import signing, wire
 from emotide.errors import InputError
-from emotide_hub import backup, devices, studies
+from emotide_hub import devices, studies
+from emotide_hub.backup.archive import back_up
+from emotide_hub.backup.restore import restore
 from emotide_hub.hub import Hub
 from emotide_hub.release import halting, progress, rollout, signers
-from emotide_hub.restore import restore
 from tests.fleet import Device
 from tests.release import bundles
 from tests.release.rig import key_of, publish, release, statement
@@ -145,7 +146,7 @@ def test_after_a_restore_numbers_jump_past_what_devices_have_seen_but_not_past_a
     with Hub.open(tmp_path / "hub") as first:
         honest, liar = enrol(first, 2)
         publish(first, bundles.head(1), "all")
-        backup.back_up(first, tmp_path / "backups/hub.zip")
+        back_up(first, tmp_path / "backups/hub.zip")
     restore(tmp_path / "backups/hub.zip", tmp_path / "restored")
     with Hub.open(tmp_path / "restored") as restored:
         for device, highest in ((honest, 7), (liar, 2**31 - 1)):

@@ -7,9 +7,9 @@ import pytest
 from emotide import wire
 from emotide.errors import HubError, InputError
 from emotide_hub import devices, participants, schema, studies
-from emotide_hub.backup import back_up
+from emotide_hub.backup.archive import back_up
+from emotide_hub.backup.restore import restore
 from emotide_hub.hub import Hub
-from emotide_hub.restore import restore
 from emotide_hub.server import running
 from tests.fleet import Device, estimate, rows
 from tests.release import bundles

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from emotide_hub import backup, schema
+from emotide_hub import schema
+from emotide_hub.backup.archive import back_up
+from emotide_hub.backup.restore import restore
 from emotide_hub.hub import Hub
-from emotide_hub.restore import restore
 from emotide_hub.staff import accounts, audit, sessions, tokens
 from emotide_hub.web import app, guard
 from tests.fleet import estimate, store
@@ -222,7 +223,7 @@ def test_a_new_clinician_chooses_a_password_and_a_disabled_one_is_shut_out(site)
 def test_a_restore_lets_nobody_back_in(site, tmp_path):
     site.clinician("nurse")
     token = tokens.create(site.hub, "script")
-    backup.back_up(site.hub, tmp_path / "backup.zip")
+    back_up(site.hub, tmp_path / "backup.zip")
     assert accounts.authenticate(site.hub, "nurse", PASSWORD, "")
     accounts.disable(site.hub, "nurse")
     restore(tmp_path / "backup.zip", tmp_path / "again")

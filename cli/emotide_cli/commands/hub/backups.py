@@ -4,8 +4,8 @@ import argparse
 
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
-from emotide_hub.backup import back_up
-from emotide_hub.restore import restore as restore_from
+from emotide_hub.backup.archive import back_up
+from emotide_hub.backup.restore import restore as restore_from
 
 
 def backup(arguments: argparse.Namespace) -> None:

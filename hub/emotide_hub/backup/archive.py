@@ -14,7 +14,8 @@ from sqlalchemy import Engine
 
 from emotide.errors import HubError, InputError
 from emotide.files import replacing
-from emotide_hub import config, ledger, migrations, schema
+from emotide_hub import config, migrations, schema
+from emotide_hub.backup import ledger
 from emotide_hub.database import connect, copy_rows, is_postgres, sqlite_url
 from emotide_hub.hub import DATABASE, Hub
 

@@ -12,12 +12,13 @@ from sqlalchemy.exc import DBAPIError
 
 from emotide.errors import HubError, InputError
 from emotide.files import write_private
-from emotide_hub import config, ledger, participants, schema
-from emotide_hub.backup import copy_database, opened, read_manifest, scratch_folder
+from emotide_hub import config, participants, schema
+from emotide_hub.backup import ledger
+from emotide_hub.backup.archive import copy_database, opened, read_manifest, scratch_folder
+from emotide_hub.backup.ledger import Standing
 from emotide_hub.config import Config
 from emotide_hub.database import connect, drop_traces, insert, is_postgres, sqlite_url
 from emotide_hub.hub import DATABASE, HUB_KEY, Hub, new_epoch
-from emotide_hub.ledger import Standing
 from emotide_hub.presence import is_serving
 
 
