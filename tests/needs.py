@@ -9,11 +9,15 @@ from pathlib import Path
 import pytest
 
 
+def lacking(reason):
+    (pytest.fail if os.environ.get("EMOTIDE_NEED_PROGRAMS") else pytest.skip)(reason)
+
+
 def program(name):
     folders = [os.environ["PATH"], "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
     path = shutil.which(name, path=os.pathsep.join(folders))
     if path is None:
-        (pytest.fail if os.environ.get("EMOTIDE_NEED_PROGRAMS") else pytest.skip)(f"{name} is not installed")
+        lacking(f"{name} is not installed")
     return path
 
 
