@@ -2,6 +2,7 @@
 
 import functools
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import soxr
@@ -19,8 +20,41 @@ LOUDEST = 100.0
 Floats = NDArray[np.float32]
 
 
-def mono(samples: ArrayLike) -> Floats:
-    """One channel with full scale at 1, from integers or floats shaped [frames] or [frames, channels]."""
+class Mixer:
+    """Averages a stream's channels, without any that is wired inverted and would cancel those before it."""
+
+    OPPOSED = -0.5  # the correlation under which a channel is left out
+    HALF_LIFE = 500_000  # frames over which the evidence fades
+
+    def __init__(self) -> None:
+        self._moments = np.zeros((0, 0))  # sums of products among the channels and a constant 1
+
+    def mono(self, samples: ArrayLike) -> Floats:
+        """One channel with full scale at 1, from integers or floats shaped [frames] or [frames, channels]."""
+        array = _scaled(samples)
+        if array.ndim == 2:
+            kept = self._agreeing(array) if array.shape[1] > 1 and len(array) else [0]
+            # Adding columns is far quicker than a mean along a short axis.
+            array = functools.reduce(np.add, (array[:, channel] * (1 / len(kept)) for channel in kept))
+        return np.asarray(array, np.float32)
+
+    def _agreeing(self, array: NDArray[Any]) -> list[int]:
+        rows = np.ones((array.shape[1] + 1, len(array)))
+        rows[:-1] = array.T
+        moments = rows @ rows.T
+        if moments.shape == self._moments.shape:
+            moments += self._moments * 0.5 ** (len(array) / self.HALF_LIFE)
+        self._moments = moments
+        covariance = moments - np.outer(moments[-1], moments[-1]) / moments[-1, -1]
+        kept = [0]
+        for channel in range(1, array.shape[1]):
+            scale = np.sqrt(abs(covariance[np.ix_(kept, kept)].sum() * covariance[channel, channel]))
+            if covariance[kept, channel].sum() >= self.OPPOSED * scale:
+                kept.append(channel)
+        return kept
+
+
+def _scaled(samples: ArrayLike) -> NDArray[Any]:
     if isinstance(samples, bytes):
         raise InputError("the format of raw bytes is unknown: pass, say, numpy.frombuffer(data, 'int16')")
     try:
@@ -42,11 +76,7 @@ def mono(samples: ArrayLike) -> Floats:
         array = array * np.float32(2.0 ** (1 - 8 * array.itemsize))
     else:
         raise InputError(f"the full scale of {array.dtype} samples is unknown: pass int16, int32 or floats")
-    if array.ndim == 2:
-        # Adding columns is far quicker than a mean along a short axis.
-        channels = array.shape[1]
-        array = functools.reduce(np.add, (column * (1 / channels) for column in array.T))
-    return np.asarray(array, np.float32)
+    return array
 
 
 def check_rate(rate: float) -> None:
@@ -57,7 +87,7 @@ def check_rate(rate: float) -> None:
 def clip(samples: ArrayLike, rate: float) -> Floats:
     """A whole recording as the graphs take it."""
     check_rate(rate)
-    signal = mono(samples)
+    signal = Mixer().mono(samples)
     if len(signal) < SHORTEST_CLIP * rate:
         raise InputError(f"a clip must last at least {SHORTEST_CLIP} s, not {len(signal) / rate:.3f} s")
     if (peak := _peak(signal)) > LOUDEST:  # most likely 16-bit samples that were cast without scaling
@@ -73,12 +103,13 @@ class Converter:
     """Converts a stream block by block. Its rate may change between blocks."""
 
     def __init__(self) -> None:
+        self._mixer = Mixer()
         self._rate: float = RATE
         self._resampler: soxr.ResampleStream | None = None
 
     def convert(self, samples: ArrayLike, rate: float) -> Floats:
         check_rate(rate)
-        signal = mono(samples)
+        signal = self._mixer.mono(samples)
         if len(signal) and (peak := _peak(signal)) > LOUDEST:
             raise InputError(f"float samples must lie between -1 and 1, but one is {peak:g}: scale them")
         held = None

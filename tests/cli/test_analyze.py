@@ -143,3 +143,18 @@ def test_the_speech_before_a_files_damage_is_still_given(cores, tmp_path, capsys
     monkeypatch.setattr(files, "CORES", cores)
     status, rows, *_ = analyze(capsys, tmp_path / "damaged.wav", "--model", "is09")
     assert (status, len(rows)) == (1, 3)
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_what_was_skipped_and_each_file_without_speech_are_named(cores, tmp_path, capsys, monkeypatch):
+    silent, padded = tmp_path / "silent.wav", tmp_path / "padded.mp3"
+    soundfile.write(silent, np.zeros(16_000), 16_000)
+    encode(padded, "libmp3lame", 44_100, "mono")
+    padded.write_bytes(padded.read_bytes() + bytes(10_000))
+    monkeypatch.setattr(files, "CORES", cores)
+    status, rows, err = analyze(capsys, silent, padded, "--model", "is09")
+    assert (status, len(rows)) == (0, 2)
+    assert err.splitlines() == [
+        f"emotide: no speech found in {silent}",
+        f"emotide: {padded}: skipped 1 packet that could not be decoded",
+    ]

@@ -21,6 +21,7 @@ from emotide.segmenter import Utterance, utterances
 from emotide.tracker import Tracker
 
 Row = dict[str, Any]
+Remark = InputError | str  # why a file cannot be read to its end, or what else its user should know
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -38,8 +39,8 @@ def tracker_for(model: str | None) -> Tracker:
     return Tracker(load_model(model))
 
 
-def timelines(files: Sequence[str], model: str | None) -> Iterator[Row | InputError]:
-    """A row for each estimate, and an error for each file that cannot be read to its end."""
+def timelines(files: Sequence[str], model: str | None) -> Iterator[Row | Remark]:
+    """A row for each estimate, and after each file's rows the remarks on it."""
     work = [OPENING + (file.stat().st_size if os.access(file, os.R_OK) else 0) for file in map(Path, files)]
     if CORES == 1:
         yield from _rows(files, model)
@@ -58,28 +59,34 @@ def timelines(files: Sequence[str], model: str | None) -> Iterator[Row | InputEr
                 yield from rows
 
 
-def _job(model: str | None, files: Sequence[str]) -> list[Row | InputError]:
+def _job(model: str | None, files: Sequence[str]) -> list[Row | Remark]:
     return list(_rows(files, model))
 
 
 def _rows(
     files: Sequence[str],
     model: str | None,
-    read: Callable[[str], Iterator[Floats]] = decode.blocks,
+    read: Callable[[str, decode.Notify], Iterator[Floats]] = decode.blocks,
     apply: Callable[..., Any] = map,
-) -> Iterator[Row | InputError]:
+) -> Iterator[Row | Remark]:
     tracker = tracker_for(model)
 
-    def found() -> Iterator[tuple[str, Utterance] | InputError]:
+    def found() -> Iterator[tuple[str, Utterance] | Remark]:
         for file in files:
             name = os.fsencode(file).decode(errors="replace")
+            remarks: list[Remark] = []
+            utterance = None
             try:
-                yield from zip(itertools.repeat(name), utterances(tracker.model, read(file)))
+                for utterance in utterances(tracker.model, read(file, remarks.append)):
+                    yield name, utterance
+                if utterance is None:
+                    remarks.append(f"no speech found in {file}")
             except InputError as error:
-                yield error
+                remarks.append(error)
+            yield from remarks
 
-    def row(item: tuple[str, Utterance] | InputError) -> Row | InputError:
-        if isinstance(item, InputError):
+    def row(item: tuple[str, Utterance] | Remark) -> Row | Remark:
+        if not isinstance(item, tuple):
             return item
         estimate = tracker.estimate(item[1])
         shares = {name: round(value, 4) for name, value in estimate.probabilities.items()}
@@ -93,19 +100,19 @@ def _rows(
     return apply(row, found())
 
 
-def _read_ahead(reader: Executor, file: str) -> Iterator[Floats]:
-    blocks = _long_blocks(file)
+def _read_ahead(reader: Executor, file: str, notify: decode.Notify) -> Iterator[Floats]:
+    blocks = _long_blocks(file, notify)
     for block in _in_order(reader, lambda _: next(blocks, None), itertools.count()):
         if block is None:
             return
         yield block
 
 
-def _long_blocks(file: str) -> Iterator[Floats]:
+def _long_blocks(file: str, notify: decode.Notify) -> Iterator[Floats]:
     """Handing each second to another thread would cost what the thread saves."""
     held: list[Floats] = []
     try:
-        for block in decode.blocks(file):
+        for block in decode.blocks(file, notify):
             if len(held) == BLOCKS:
                 yield np.concatenate(held)
                 held = []

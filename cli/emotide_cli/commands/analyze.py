@@ -36,8 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     def rows() -> Iterator[files.Row]:
         nonlocal failures
         for item in files.timelines(arguments.files, arguments.model):
-            if isinstance(item, InputError):
-                failures += 1
+            if not isinstance(item, dict):
+                failures += isinstance(item, InputError)
                 say(str(item))
                 continue
             if arguments.plot:
@@ -48,8 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
         tables.write_csv(rows(), sys.stdout, [*COLUMNS, *classes])
     elif arguments.format == "jsonl":
         tables.write_jsonl(rows(), sys.stdout)
-    elif not _print_table(rows(), classes) and not failures:
-        print("No speech found.", file=sys.stderr)
+    else:
+        _print_table(rows(), classes)
     if arguments.plot:
         from emotide_cli.analysis import plot
 
@@ -67,8 +67,7 @@ def _check_plot(path: Path, files: Sequence[str]) -> None:
         raise InputError(f"--plot: there is no folder {path.parent}")
 
 
-def _print_table(rows: Iterable[dict[str, Any]], classes: Sequence[str]) -> bool:
-    """False if there was no row."""
+def _print_table(rows: Iterable[dict[str, Any]], classes: Sequence[str]) -> None:
     width = max(map(len, [*classes, "unsure"]))
     heading = f"{'start':>10}  {'end':>10}  {'label':<{width}}" + "".join(f"  {c:>{width}}" for c in classes)
     file = None
@@ -78,7 +77,6 @@ def _print_table(rows: Iterable[dict[str, Any]], classes: Sequence[str]) -> bool
             print(file if file.isprintable() else ascii(file), heading, sep="\n")
         shares = "".join(f"  {row[name]:>{width}.2f}" for name in classes)
         print(f"{_clock(row['start'])}  {_clock(row['end'])}  {row['label'] or 'unsure':<{width}}{shares}")
-    return file is not None
 
 
 def _clock(seconds: float) -> str:
