@@ -1,7 +1,8 @@
 """One labelled recording: its label's spelling, its file and its samples."""
 
+import functools
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +20,7 @@ MOST_FILES = 500_000  # of any kind, under one folder
 _LOSSLESS = ".wav", ".flac"
 _AUDIO = *_LOSSLESS, ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".au", ".sph"
 _MEDIA = *_AUDIO, ".avi", ".mp4", ".flv", ".mov", ".mkv", ".webm"
+_SYSTEM = ".", "__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN"  # how their names start
 _SPELLINGS = {
     "anger": "angry ang",
     "happiness": "happy hap",
@@ -69,24 +71,39 @@ def read(path: Path) -> Floats:
     return np.concatenate(blocks)
 
 
-def recordings(folder: Path) -> list[Path]:
-    """The recordings at any depth, in order. Of two copies in one folder, such as WAV and AVI, audio wins."""
+def files(folder: Path) -> Iterator[Path]:
+    """The files at any depth, through links too. A part out of reach is an error, not a smaller corpus."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    found: dict[tuple[str, str], Path] = {}
-    visited, count = set(), 0
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:  # links may lead in a circle
-            folders.clear()
-            continue
-        visited.add(real)
-        if (count := count + len(folders) + len(names)) > MOST_FILES:
+    waiting, count = [(folder, {folder.resolve()})], 0
+    while waiting:
+        parent, route = waiting.pop()
+        try:
+            entries = [entry for entry in os.scandir(parent) if not entry.name.startswith(_SYSTEM)]
+        except OSError as error:
+            raise InputError(f"cannot list {parent}: {error.strerror}") from None
+        if (count := count + len(entries)) > MOST_FILES:
             raise InputError(f"{folder} holds more than {MOST_FILES:,} files: name the corpus's own folder")
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        playable = (name for name in names if name[0] != "." and name.lower().endswith(_MEDIA))
-        for path in sorted((Path(parent, name) for name in playable), key=_quality):
-            found.setdefault((parent, path.stem), path)
-    return [found[place] for place in sorted(found)]
+        for entry in entries:
+            path = parent / entry.name
+            if entry.is_symlink() and not path.suffix and not path.exists():
+                raise InputError(
+                    f"{path} links to {path.readlink()}, which is not there: mend or remove the link"
+                )
+            if not entry.is_dir():
+                yield path
+            elif (real := path.resolve()) not in route:  # links may lead in a circle
+                waiting.append((path, route | {real}))
+
+
+def recordings(folder: Path, wanted: Callable[[Path], object] = bool) -> list[Path]:
+    """The `wanted` recordings in order. Of two copies in one folder, such as WAV and AVI, audio wins."""
+    found: dict[tuple[Path, str], Path] = {}
+    real = functools.cache(Path.resolve)  # links may lead to one folder by two ways
+    playable = (path for path in files(folder) if path.suffix.lower() in _MEDIA and wanted(path))
+    for path in sorted(playable, key=_quality):
+        found.setdefault((real(path.parent), path.stem), path)
+    return sorted(found.values(), key=lambda path: (str(path.parent), path.stem))
 
 
 def _quality(path: Path) -> tuple[bool, bool, str]:
