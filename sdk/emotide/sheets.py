@@ -1,4 +1,4 @@
-"""Read a CSV table as spreadsheets save it and people type it."""
+"""Read a table, in CSV or a workbook, as spreadsheets save it and people type it."""
 
 import csv
 import io
@@ -6,19 +6,26 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import charset_normalizer
 
+from emotide import workbook
 from emotide.errors import InputError
 
 MAX_BYTES = 256 * 2**20
 MAX_LINES, MAX_COLUMNS = 2**20, 2**14  # a spreadsheet's own
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TITLE_ROWS = 20
 _SEPARATORS = ",;\t|"
+_PADDING = "\ufeff\u200b\x1a"
+_NO_HEADING = re.compile(r"(unnamed:_\d+(\.\d+)?|\.\.\.\d+)?")  # as pandas and readr name their row numbers
+# An older encoding does not say which it is, and only ASCII, spaces and dashes are alike in all of them.
+_LOCAL = "[^\0-\x7f\xa0\N{EN DASH}\N{EM DASH}]"
+
+Records = Callable[[], Iterator[list[str]]]  # gives every row's cells, from the top
 
 
 class HeaderError(InputError):
@@ -29,21 +36,65 @@ class HeaderError(InputError):
         self.missing = missing
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """Gives the rows under its header, as often as asked, and holds none of them.
+
+    Blank rows and repeats of the header are passed over.
+    """
+
+    name: str
+    columns: dict[str, int]  # each heading's `key`, and its place
+    _required: Collection[str]
+    _records: Records
+    _header: int  # its row number
+    _doubtful: re.Pattern[str] | None  # text that depends on a guess at the encoding
+
+    def __iter__(self) -> Iterator["Row"]:
+        records = itertools.islice(enumerate(self._records(), 1), self._header - 1, None)
+        header = [_trim(cell) for cell in next(records)[1]]
+        named, first = [key(cell) for cell in header if cell], min(self.columns.values())
+        for number, cells in records:
+            if not _trim("".join(cells)):
+                continue
+            repeat = key(_trim("".join(cells[first : first + 1]))) in self.columns
+            if repeat and [key(cell) for cell in map(_trim, cells) if cell] == named:
+                continue
+            if _trim("".join(cells[len(header) :])):
+                raise InputError(
+                    f"{self.name}, row {number}: more cells than the header has; "
+                    "quote a cell that holds the separator"
+                )
+            row = Row(number, self, cells)
+            for column in self._required:
+                if not row[column]:
+                    raise InputError(f"{self.name}, row {number}: the {column} is empty")
+            yield row
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """Cells are trimmed, go by their heading's `key`, and are "" where the row is short."""
 
     number: int  # as a spreadsheet counts, from 1
-    _places: dict[str, int]  # of the headings, shared by all rows
+    _sheet: Sheet
     _values: list[str]
 
     def __getitem__(self, column: str) -> str:
-        place = self._places.get(column, MAX_COLUMNS)
-        return self._values[place] if place < len(self._values) else ""
+        sheet = self._sheet
+        place = sheet.columns.get(column, MAX_COLUMNS)
+        text = _trim(self._values[place]) if place < len(self._values) else ""
+        if sheet._doubtful and sheet._doubtful.search(text):
+            raise InputError(
+                f"{sheet.name}, row {self.number}: the {column} is in an older encoding than UTF-8, such as "
+                "Windows-1251 or Windows-1252, so its letters are uncertain: save the file as a workbook or "
+                "as CSV UTF-8"
+            )
+        return text
 
     @property
     def cells(self) -> dict[str, str]:
-        return {column: self[column] for column in self._places}
+        return {column: self[column] for column in self._sheet.columns}
 
 
 def key(text: str) -> str:
@@ -51,8 +102,8 @@ def key(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", text).strip().casefold())
 
 
-def read(path: str | Path, required: Collection[str], *, limit: int = MAX_BYTES) -> list[Row]:
-    """The rows of a file; see `parse`."""
+def read(path: str | Path, required: Collection[str], *, limit: int = MAX_BYTES) -> Sheet:
+    """The table in a file; see `parse`."""
     try:
         with Path(path).open("rb") as stream:
             data = stream.read(limit + 1)
@@ -62,11 +113,17 @@ def read(path: str | Path, required: Collection[str], *, limit: int = MAX_BYTES)
 
 
 def parse(
-    data: bytes, required: Collection[str], *, name: str = "the table", limit: int = MAX_BYTES
-) -> list[Row]:
-    """The rows under the header that has the `required` columns, whose cells must all be filled.
+    data: bytes,
+    required: Collection[str],
+    *,
+    name: str = "the table",
+    limit: int = MAX_BYTES,
+    exact: bool = False,
+) -> Sheet:
+    """The table whose header has the `required` columns, whose cells must all be filled.
 
-    Titles above the header, blank rows and repeats of the header are passed over.
+    Text that is not Unicode is read as Windows-1252. Asking for a cell that is then unlike a Western word
+    raises InputError, as does any letter outside ASCII if the text must be `exact`.
 
     >>> [(row.number, row.cells) for row in parse(b"Cohort\\nName; Age\\n\\nP001; 40\\n", ["name"])]
     [(4, {'name': 'P001', 'age': '40'})]
@@ -74,74 +131,88 @@ def parse(
     if len(data) > limit:
         raise InputError(f"{name} is larger than the limit of {limit:,} bytes")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{name} is a workbook: save it as CSV")
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+        found = dict(_headed(workbook.sheets(data, name, limit), required, name, None))
+        if len(found) > 1:
+            raise InputError(f"{name} has a table on each of the sheets {', '.join(found)}: keep one")
+        return found.popitem()[1]
+    text, guessed = _decoded(data, name)
+    doubtful = re.compile(_LOCAL * (1 if exact else 3)) if guessed else None
+    # The separator is the one that reveals the required headings, so no cell's content can mislead.
+    readings = ((separator, partial(_records, text, separator, name)) for separator in _SEPARATORS)
+    return next(_headed(readings, required, name, doubtful))[1]
+
+
+def _decoded(data: bytes, name: str) -> tuple[bytes, bool]:
+    """The text, and whether its encoding is a guess. As UTF-8: a stream would copy a string at four times."""
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf)
     # A table is no prose, so the library's own ranking would sometimes take valid UTF-8 for Windows-1252.
-    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if text is None:
-        raise InputError(f"{name} is not text in a known encoding: save it as CSV UTF-8")
-    headings, records = _find_header(_checked(str(text), name), required, name)
-    if len(headings) > MAX_COLUMNS:
-        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns")
-    places: dict[str, int] = {}
-    for place, heading in enumerate(headings):
-        if heading and places.setdefault(heading, place) != place:
-            raise InputError(f"{name} has two columns named {heading!r}")
-    rows, named = [], list(places)
-    for number, cells in records:
-        row = Row(number, places, cells)
-        if not any(cells) or (key(row[named[0]]) == named[0] and [key(c) for c in cells if c] == named):
-            continue
-        if any(cells[len(headings) :]):
-            raise InputError(
-                f"{name}, row {number}: more cells than the header has; quote a cell that holds the separator"
-            )
-        for column in required:
-            if not row[column]:
-                raise InputError(f"{name}, row {number}: the {column} is empty")
-        rows.append(row)
-    return rows
-
-
-def _checked(text: str, name: str) -> bytes:
-    """As UTF-8, which a stream can share where it would copy a string to four times its size."""
+    best = min(readings, key=lambda reading: encodings.index(reading.encoding), default=None)
+    if best is None:
+        raise InputError(
+            f"{name} is not UTF-8, UTF-16 or Windows-1252: save it as a workbook or as CSV UTF-8"
+        )
+    text = str(best)
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise InputError(f"{name} has more than {MAX_LINES:,} lines")
     # Trailing spaces after a closing quote would fail the strict reader, which an unclosed quote must.
-    return re.sub(r'" +(?=[\r\n]|\Z)', '"', text).encode()
+    return re.sub(r'" +(?=[\r\n]|\Z)', '"', text).encode(), best.encoding == "cp1252"
 
 
-def _find_header(
-    text: bytes, required: Collection[str], name: str
-) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
-    """The separator is the one that reveals the required headings, so no cell's content can mislead."""
-    best: set[str] = set()
-    for separator in _SEPARATORS:
-        records = _records(text, separator, name)
-        try:
-            for _, cells in itertools.islice(records, _TITLE_ROWS):
-                headings = [key(cell) for cell in cells]
-                found = set(required).intersection(headings)
-                if len(found) == len(required):
-                    return headings, records
-                best = max(best, found, key=len)
-        except InputError:
-            continue  # quotes make no sense under the wrong separator
-    missing = [column for column in required if column not in best]
-    raise HeaderError(
-        f"{name} needs a header with the columns {', '.join(required)}; missing: {', '.join(missing)}",
-        missing,
-    )
+def _headed(
+    readings: Iterator[tuple[str, Records]],
+    required: Collection[str],
+    name: str,
+    doubtful: re.Pattern[str] | None,
+) -> Iterator[tuple[str, Sheet]]:
+    """Those of the titled readings that have the header near their top. Raises HeaderError if none has."""
+    missing = list(required)
+    for title, records in readings:
+        for number, headings in enumerate(_top(records), 1):
+            lacking = [column for column in required if column not in headings]
+            missing = min(missing, lacking, key=len)
+            if not lacking:
+                yield title, Sheet(name, _columns(headings, name), required, records, number, doubtful)
+                break
+    if missing:
+        raise HeaderError(
+            f"{name} needs a header with the columns {', '.join(required)}; missing: {', '.join(missing)}",
+            missing,
+        )
 
 
-def _records(text: bytes, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 0
+def _top(records: Records) -> Iterator[list[str]]:
     try:
-        for number, cells in enumerate(reader, 1):
-            yield number, [cell.strip().strip("\ufeff\u200b\x1a") for cell in cells]
+        for cells in itertools.islice(records(), _TITLE_ROWS):
+            yield [key(_trim(cell)) for cell in cells]
+    except InputError as error:
+        if not isinstance(error.__cause__, csv.Error):  # quotes make no sense under the wrong separator
+            raise
+
+
+def _columns(headings: list[str], name: str) -> dict[str, int]:
+    places: dict[str, int] = {}
+    for place, heading in enumerate(headings):
+        if not _NO_HEADING.fullmatch(heading) and places.setdefault(heading, place) != place:
+            raise InputError(f"{name} has two columns named {heading!r}")
+    return places
+
+
+def _records(text: bytes, separator: str, name: str) -> Iterator[list[str]]:
+    def lines() -> Iterator[str]:
+        for line in io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""):
+            if line.count(separator) >= MAX_COLUMNS:  # before each cell takes room of its own
+                raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns")
+            yield line
+
+    number = 1
+    try:
+        for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
+            yield cells
+            number += 1
     except csv.Error as error:
-        raise InputError(
-            f"{name}, row {number + 1}: a quote is misplaced or never closed ({error})"
-        ) from None
+        raise InputError(f"{name}, row {number}: a quote is misplaced or never closed ({error})") from error
+
+
+def _trim(cell: str) -> str:
+    return cell.strip().strip(_PADDING)

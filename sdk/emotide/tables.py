@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TextIO
 
@@ -10,8 +11,9 @@ import msgspec
 
 Row = Mapping[str, object]
 
-# A spreadsheet runs a cell that starts with one of these as a formula.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# Where a spreadsheet would see a formula begin. One whose list separator is not a comma pays no heed to our
+# quotes, and starts a new cell after each semicolon, tab or line break.
+_FORMULA = re.compile(r"""^(?= *[-=+@\t\r\n])|(?<=[;\t\r\n])(?=[ "]*[-=+@])""")
 ROWS_PER_CHUNK = 1_000
 
 
@@ -49,7 +51,7 @@ def write_jsonl(rows: Iterable[Row], stream: TextIO) -> None:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return "'" + value if value.lstrip(" ").startswith(FORMULA_STARTS) else value
+        return _FORMULA.sub("'", value)
     if isinstance(value, bool):
         return "true" if value else "false"
     return value

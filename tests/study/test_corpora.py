@@ -7,6 +7,7 @@ import pytest
 from emotide.errors import InputError
 from emotide_training.corpora import load
 from tests.needs import corpus
+from tests.workbooks import saved
 
 
 def lay_out(root, *files):
@@ -133,6 +134,7 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(tmp_path):
         ("id,x\ns1_an_1,1e300", "is not a plain number under 1e"),
         ("id,file,speaker,label\n1,01.wav,P001,sad", "without a path column"),
         ("id;x;y\ns1_an_1;1,234;0.5", "row 2, column x: '1,234'"),
+        ('id,x\ns1_an_1,"1,250"\ns1_an_2,980', "row 2, column x: '1,250' .* may group thousands"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, text, cause):
@@ -177,3 +179,41 @@ def test_the_real_corpora_load_whole(name, speakers, sad):
 def test_corpora_load_without_the_training_libraries():
     code = "import sys, emotide_training.corpora; print({'torch', 'sklearn', 'joblib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_row_numbers_are_no_feature_and_one_plain_decimal_comma_settles_the_rest(tmp_path):
+    (tmp_path / "t.csv").write_text(";Unnamed: 0.1;Unnamed: 0;id;x\n0;0;0;s1_an_1;1,250\n1;1;1;s1_sa_1;0,125")
+    assert [(*c.columns, *c.features) for c in load(tmp_path / "t.csv")] == [("x", 1.25), ("x", 0.125)]
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "ods"])
+def test_a_manifest_and_a_feature_table_may_be_workbooks(tmp_path, kind):
+    file = lay_out(tmp_path, "a.wav") / f"corpus.{kind}"
+    file.write_bytes(saved(kind, clips=[["path", "speaker", "label"], ["a.wav", 1001, "sad"]]))
+    assert described(file) == {"a.wav": ("1001", "sadness")}
+    file.write_bytes(saved(kind, clips=[["id", "x", "y"], ["s1_an_1", 1250, 1.25]]))
+    assert [list(clip.features) for clip in load(file)] == [[1250, 1.25]]
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "turn", "line"),
+    [
+        ("iemocap", "dialog/EmoEvaluation/Ses03F_impro01.txt", "Ses03F_impro01_M003", "[1.0 - 2.0] {} sad"),
+        ("msp-improv", "Evalution.txt", "MSP-IMPROV-S01A-F01-S-FM01", "{}.avi; S;"),
+    ],
+)
+def test_a_linked_folder_is_read_and_one_out_of_reach_is_named(tmp_path, name, labels, turn, line):
+    disk, home = lay_out(tmp_path / "disk", labels, f"wav/{turn}.wav"), lay_out(tmp_path / "corpus", "README")
+    (disk / labels).write_text(line.format(turn))
+    (home / "Session3").symlink_to(disk)
+    assert [(clip.label, clip.path.is_file()) for clip in load(f"{name}={home}")] == [("sadness", True)]
+    disk.rename(tmp_path / "unmounted")
+    with pytest.raises(InputError, match=r"Session3 links to .*disk, which is not there"):
+        load(f"{name}={home}")
+
+
+def test_a_second_way_to_a_folder_neither_hides_nor_doubles_it(tmp_path):
+    lay_out(tmp_path, "subject 1/anger/sentence 1/a.wav", "copy/README")
+    for link in "latest", "copy/subject 1":
+        (tmp_path / link).symlink_to(tmp_path / "subject 1")
+    assert [clip.speaker for clip in load(f"enterface={tmp_path}")] == ["1"]

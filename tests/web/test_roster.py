@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from emotide.errors import InputError
 from emotide_hub.pages import roster
 from emotide_hub.pages.roster import Entry
+from tests.workbooks import saved
 
 
 def last_days(*cells, order=""):
@@ -29,6 +30,8 @@ def test_a_sheet_as_a_german_excel_saves_it():
         "2030-03-04",
         "2030/3/4",
         "20300304",
+        "47546",
+        "47546,5",
         "4 March 2030",
         "March 4, 2030",
         "04-Mar-30",
@@ -54,7 +57,9 @@ def test_the_order_comes_from_the_column_or_from_the_user():
 @pytest.mark.parametrize(
     "cells",
     [
-        ["47546"],
+        ["2030"],
+        ["270304"],
+        ["25/03/2030 - 25/06/2030"],
         ["March 2030"],
         ["4 March"],
         ["soon"],
@@ -74,8 +79,8 @@ def test_what_is_no_whole_date_is_refused_with_its_row(cells):
         ("participant\nP1\np1\n", "row 3: p1 is in row 2 too"),
         ("participant\n=1+1\n", "row 2: '=1.1' is no participant's code"),
         ("name\nP1\n", "missing: participant"),
-        ("participant\n", "lists 0 participants"),
-        ("participant\n" + "P\n" * 501, "lists 501 participants"),
+        ("participant\n", "lists no participants"),
+        ("participant\n" + "P\n" * 501, "too many participants; it must have 1 to 500"),
         ("participant,end,last day\nP1,,\n", "mean the same"),
     ],
 )
@@ -94,3 +99,27 @@ def test_no_cell_breaks_the_reader(cell):
     with contextlib.suppress(InputError):
         (day,) = last_days(cell)
         assert day is not None or not cell.strip()
+
+
+def test_a_two_digit_year_could_come_first_so_the_user_is_asked():
+    with pytest.raises(InputError, match=r"row 2: .* could be 2004-03-27 or 2027-03-04; choose"):
+        last_days("27-03-04")
+    assert (
+        last_days("27-03-04", order="year") == last_days("Thu 4.3.27 9:30", order="day") == [date(2027, 3, 4)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "encoding"), [("Иванов-1", "cp1251"), ("Dvořák", "cp1250"), ("Ж1", "cp1251")]
+)
+def test_a_code_is_never_a_guess_at_the_encoding(code, encoding):
+    assert roster.parse(f"participant\n{code}".encode()).entries == [Entry(code)]
+    assert roster.parse(f"participant,name\nP1,{code}".encode(encoding)).entries == [Entry("P1")]
+    with pytest.raises(InputError, match=r"row 2: .* Windows-1251 .* CSV UTF-8"):
+        roster.parse(f"participant\n{code}".encode(encoding))
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "ods"])
+def test_a_workbooks_dates_need_no_order(kind):
+    data = saved(kind, cohort=[["Participant", "End date"], [1001, date(2030, 3, 4)], ["Иванов-1"]])
+    assert roster.parse(data).entries == [Entry("1001", date(2030, 3, 4)), Entry("Иванов-1")]

@@ -48,7 +48,7 @@ def invite_participant(request: Request, hub: TheHub, form: Form, fields: Fields
 def invite_from_file(request: Request, hub: TheHub, form: Form, fields: Fields) -> Response:
     upload = form.get("file")
     if not isinstance(upload, UploadFile):
-        raise InputError("choose a CSV file")
+        raise InputError("choose a workbook or a CSV file")
     listed = roster.parse(upload.file.read(), fields.get("order", ""))
     request.state.subject = fields.get("study", "")
     return _invite(request, hub, fields, listed.entries, listed.ignored)

@@ -31,17 +31,17 @@ def load(corpus: str | Path) -> list[Clip]:
         clips = LOADERS[name](Path(place).expanduser(), name)
     elif Path(corpus).is_dir() or (equals and not Path(corpus).expanduser().exists()):
         raise InputError(
-            f"{corpus}: give a CSV manifest with the columns path, speaker and label (docs/corpora.md makes"
+            f"{corpus}: give a manifest with the columns path, speaker and label (docs/corpora.md makes"
             f" one from a folder), or NAME=DIR with one of {', '.join(LOADERS)}"
         )
     else:
-        clips = _load_csv(Path(corpus).expanduser())
+        clips = _load_sheet(Path(corpus).expanduser())
     if not clips:
         raise InputError(f"{corpus} holds no labelled recordings; docs/corpora.md gives the layouts")
     return clips
 
 
-def _load_csv(file: Path) -> list[Clip]:
+def _load_sheet(file: Path) -> list[Clip]:
     try:
         return manifest.load(file)
     except HeaderError as error:

@@ -1,4 +1,4 @@
-"""A corpus given as its features: a CSV file with an id and numbers, as Feng and Chaspari published."""
+"""A corpus given as its features: a table with an id and numbers, as Feng and Chaspari published."""
 
 import re
 from array import array
@@ -11,20 +11,19 @@ from emotide_training.corpora.clip import Clip, spell
 
 _DESCRIPTIVE = ("id", "speaker", "label")
 _NUMERIC = re.compile(r"\W*\d")
+_GROUPED = re.compile(r"\W?[1-9]\d{0,2}(,\d{3})+")  # 1,250 could be a whole number
 _LARGEST = 1e30  # stays finite in float32
 
 
 def load(file: Path) -> list[Clip]:
     """The speaker and the label come from columns so named, or else from an id in a known corpus's style."""
-    rows = sheets.read(file, ["id"])
-    headings = [column for row in rows[:1] for column in row.cells if column not in _DESCRIPTIVE]
-    columns = tuple(name for name in headings if any(_NUMERIC.match(row[name]) for row in rows))  # not notes
-    if rows and not columns:
-        raise InputError(f"{file} has neither a path column nor columns of features")
-    # Beside decimal points, a comma could only group thousands.
-    decimal = "." if any("." in row[column] for row in rows for column in columns) else ","
+    sheet = sheets.read(file, ["id"])
+    columns = _feature_columns(sheet)
+    decimal = _decimal_mark(sheet, columns)
     clips, speakers = [], dict[str, str]()
-    for row in rows:
+    for row in sheet:
+        if not columns:
+            raise InputError(f"{file} has neither a path column nor columns of features")
         where = f"{file}, row {row.number}"
         known = named.identify(row["id"]) or ("", "")
         speaker, label = row["speaker"] or known[0], row["label"] or known[1]
@@ -36,6 +35,27 @@ def load(file: Path) -> list[Clip]:
     return clips
 
 
+def _feature_columns(sheet: sheets.Sheet) -> tuple[str, ...]:
+    """Those with a number in any row; the others are notes."""
+    others = [name for name in sheet.columns if name not in _DESCRIPTIVE]
+    notes = set(others)
+    for row in sheet:
+        if not (notes := {name for name in notes if not _NUMERIC.match(row[name])}):
+            break
+    return tuple(name for name in others if name not in notes)
+
+
+def _decimal_mark(sheet: sheets.Sheet, columns: tuple[str, ...]) -> str:
+    """A comma only where no number has a point, and some comma cannot be grouping thousands."""
+    mark = "."
+    for cell in (row[column] for row in sheet for column in columns):
+        if "." in cell:
+            return "."
+        if mark == "." and "," in cell and not _GROUPED.fullmatch(cell):
+            mark = ","
+    return mark
+
+
 def _number(row: sheets.Row, column: str, decimal: str, where: str) -> float:
     with_point = row[column].replace(decimal, ".").replace("\N{MINUS SIGN}", "-")
     try:
@@ -43,7 +63,9 @@ def _number(row: sheets.Row, column: str, decimal: str, where: str) -> float:
             return value
     except ValueError:
         pass
+    hint = "a file without a path column is read as a feature table"
+    if _GROUPED.fullmatch(row[column]):
+        hint = "its comma may group thousands: save it as a workbook, or with decimal points and no grouping"
     raise InputError(
-        f"{where}, column {column}: {row[column]!r} is not a plain number under {_LARGEST:g}"
-        " (a file without a path column is read as a feature table)"
+        f"{where}, column {column}: {row[column]!r} is not a plain number under {_LARGEST:g} ({hint})"
     )

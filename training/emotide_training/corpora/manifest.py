@@ -1,4 +1,4 @@
-"""Any corpus, listed in a CSV file with the columns path, speaker and label."""
+"""Any corpus, listed in a table with the columns path, speaker and label."""
 
 import unicodedata
 from pathlib import Path
