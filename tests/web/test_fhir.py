@@ -6,11 +6,12 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 
 from emotide import wire
-from emotide_hub import studies
+from emotide_hub import participants, studies
 from emotide_hub.datasets.fhir import SYSTEM
+from emotide_hub.hub import Hub
 from tests.fleet import estimate, store
 from tests.web.lives import enrol
-from tests.web.site import NOON
+from tests.web.site import NOON, Site
 
 HL7 = "http://terminology.hl7.org/CodeSystem/"
 VERIFIED = {
@@ -97,3 +98,18 @@ def test_a_study_by_hour_with_odd_classes_and_nothing_acted_or_mistimed(site):
     assert [one["resourceType"] for one in resources].count("Device") == 1
     assert [labels(one) for one in coded(resources, "speech-emotion")] == [{"AIAST"}] * 2
     assert len(coded(resources, "self-report")) == 2
+
+
+def test_a_code_systems_url_and_version_name_one_resource_on_every_hub(site, tmp_path):
+    def code_system(of, *classes):
+        code = "-".join(classes)
+        studies.create(of.hub, code, wire.Settings(classes=list(classes)))
+        participants.invite(of.hub, code, study=code)
+        system = export(of, f"study={code}")[0]
+        assert system["resourceType"] == "CodeSystem" and re.fullmatch(r"[A-Za-z0-9.-]{1,64}", system["id"])
+        return system
+
+    with Hub.open(tmp_path / "other") as hub:
+        same, more = code_system(Site(hub), "joy", "calm"), code_system(Site(hub), "joy", "calm", "fear")
+    assert code_system(site, "calm", "joy") == same
+    assert more["url"] == same["url"] and more["version"] != same["version"] and more["id"] != same["id"]

@@ -59,15 +59,7 @@ class _Writer:
             self._codes[_code("class", name)] = name
 
     def resources(self) -> Iterator[Resource]:
-        concepts = [{"code": code, "display": display} for code, display in self._codes.items()]
-        yield self._resource("CodeSystem", *self._codes) | {
-            "url": SYSTEM,
-            "name": "Emotide",
-            "status": "active",
-            "caseSensitive": True,
-            "content": "fragment",
-            "concept": concepts,
-        }
+        yield self._code_system()
         models: set[str] = set()
         for person in self._windows.selection.participants:
             test = [_TEST_DATA] if person.simulated else []
@@ -82,6 +74,22 @@ class _Writer:
             for row in self._reports.rows(person):
                 if row["time_certain"] and row["source"] != "setup":
                     yield self._report(row, test)
+
+    def _code_system(self) -> Resource:
+        """A URL and a version name one resource, so its version and id follow from its concepts alone."""
+        concepts = [{"code": code, "display": display} for code, display in sorted(self._codes.items())]
+        name = uuid.uuid5(_NAMESPACE, msgspec.json.encode(concepts).decode())
+        return {
+            "resourceType": "CodeSystem",
+            "id": str(name),
+            "url": SYSTEM,
+            "version": name.hex[:12],
+            "name": "Emotide",
+            "status": "active",
+            "caseSensitive": True,
+            "content": "fragment",
+            "concept": concepts,
+        }
 
     def _window(self, row: dict[str, Any], labels: list[Resource]) -> Resource:
         too_little = {"coding": [_UNKNOWN, *self._concept("too-little-speech")["coding"]]}
