@@ -53,7 +53,10 @@ def run(hub):
         for line in COMMANDS.format(url=url, fleet=hub.fleet).splitlines():
             timed(line, hub, token)
     print(f"  The backup has {(hub.data.parent / 'hub.zip').stat().st_size / 1e6:,.0f} MB")
-    timed("hub restore hub.zip --data " + ("hub --replace" if is_postgres(hub.engine) else "again"), hub)
+    timed(
+        "hub restore hub.zip --data " + ("hub --replace" if is_postgres(hub.engine) else "again --take-over"),
+        hub,
+    )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from emotide_hub.web import access
 from emotide_hub.web.app import ROUTERS
 from tests.release import bundles
 from tests.release.rig import publish
-from tests.web.site import PASSWORD, SETTINGS
+from tests.web.site import PASSWORD, SETTINGS, open_link
 
 GOAL = 0.2  # seconds
 GROWTH = 20  # MB that an export may add after its first twentieth
@@ -39,7 +39,7 @@ OTHERS = [
     *("/api/v1/estimates?study=default", "/api/v1/estimates?study=default&by=day"),
     *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
     *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
-    *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/sign-in", "/enter/spent"),
+    *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/sign-in", "/enter", "/enter.js"),
 ]
 DOWNLOADS = ("/audit.csv?matching=staff1", "/audit.csv")
 
@@ -69,6 +69,7 @@ def forms(people, flag):
         **{f"{HEAVY}/manage/devices{verb}": {} for verb in ("", "/2/replace", "/2/clear", "/2/revoke")},
         f"{HEAVY}/manage/withdraw": {},
         f"{HEAVY}/manage/erase": {"code": "heavy"},
+        "/enter": {"link": "spent"},
         "/sign-out": {},
         "/sign-in": {"name": "admin", "password": PASSWORD},
     }
@@ -114,7 +115,7 @@ def run(hub):
         return response.elapsed.total_seconds()
 
     with clinic.serving(hub) as (server, url), httpx.Client(base_url=url, timeout=600) as web:
-        web.get(link)
+        open_link(web, link)
         for path in (*WITH_GOAL, *OTHERS, *DOWNLOADS):
             times = [upload(hub, path) or timed("GET", path) for _ in range(1 if path in DOWNLOADS else 7)]
             met &= not (missed := path in WITH_GOAL and statistics.median(times) > GOAL)

@@ -13,7 +13,7 @@ def add(
     choices = parser.add_subparsers(required=True, metavar="ACTION")
     for name, (module, summary) in actions.items():
         each = choices.add_parser(name, help=summary, description=summary)
-        each.set_defaults(action=(f"{package}.{module}", name))
+        each.set_defaults(action=(f"{package}.{module}", name.replace("-", "_")))
     return choices.choices
 
 

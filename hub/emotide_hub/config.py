@@ -1,9 +1,12 @@
 """A hub's addresses, remembered in its data folder so that every command agrees on them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
+from filelock import FileLock
 
 from emotide.broker import Broker
 from emotide.errors import InputError
@@ -22,6 +25,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     device_broker: str | None = None  # where devices reach the broker, if not where the hub does
     broker_authority: bytes | None = None  # DER
     backup_folders: tuple[str, ...] = ()
+    saved_recovery_key: str | None = None  # the public half of the one that the operator has shown a copy of
+    copy: bool = False  # restored for practice: it has a broker of its own, and no ledger
 
     @classmethod
     def load(cls, data: Path) -> "Config":
@@ -31,6 +36,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             return cls()
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{data / NAME} cannot be read: {error}") from None
+
+    def changed(self, **changes: Any) -> "Config":
+        return msgspec.structs.replace(self, **changes)
 
     def save(self, data: Path) -> None:
         write_private(data / NAME, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
@@ -55,3 +63,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def issues_logins(self) -> bool:
         """Whether the broker wants logins, and devices have not been given one to share."""
         return bool(self.for_hub().username and not self.for_devices().username)
+
+
+@contextmanager
+def locked(data: Path) -> Iterator[Config]:
+    """The saved configuration, which no other process changes meanwhile."""
+    with FileLock(data / "hub.lock"):
+        yield Config.load(data)

@@ -1,10 +1,15 @@
 """What differs between SQLite and PostgreSQL."""
 
+import errno
 import functools
 import json
 import sqlite3
+import sys
+import threading
+import time
 from collections.abc import Sequence
 from contextlib import closing
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +30,25 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from emotide.errors import InputError
 
 Row = dict[str, Any]
+# Seconds for which a transaction waits for another's lock. Whoever has a person waiting sets it lower.
+patience: ContextVar[float] = ContextVar("patience", default=60)
+FULL = "the hub's disk is full: its operator must make room"
+LOCKED = "the hub's database is locked by another program: try again, or tell the hub's operator"
+_CAUSES: dict[object, str] = {
+    **dict.fromkeys((sqlite3.SQLITE_FULL, "53100"), FULL),  # PostgreSQL's codes are the strings
+    **dict.fromkeys((sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, "55P03"), LOCKED),
+    # No code at all, or that of a server that is shutting down or starting.
+    **dict.fromkeys((None, "57P01", "57P03"), "the hub's database is out of reach: tell the hub's operator"),
+    sqlite3.SQLITE_IOERR: "the hub's disk is full or failing: tell the hub's operator",
+}
+_sweeping: set[Path] = set()  # databases whose traces wait for a reader to end
+_sweep_lock = threading.Lock()
 _ENGINE: dict[str, Any] = {
     "max_overflow": 40,
     "hide_parameters": True,
@@ -47,19 +66,22 @@ def connect(address: str) -> Engine:
     except (ArgumentError, ValueError):
         url = URL.create("unreadable")
     if url.get_backend_name() in ("postgresql", "postgres"):
-        return create_engine(
+        engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
             connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
             **_ENGINE,
         )
+        event.listen(engine, "begin", _set_patience)
+        return engine
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise InputError("a database's address is postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH")
     Path(url.database).touch(0o600)
-    engine = create_engine(url, connect_args={"timeout": 120, "isolation_level": None}, **_ENGINE)
+    engine = create_engine(url, connect_args={"isolation_level": None}, **_ENGINE)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:
+        connection.execute(f"PRAGMA busy_timeout={_patience_ms()}")
         # FULL, because a device deletes what the hub has acknowledged.
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {pragma}")
@@ -67,12 +89,37 @@ def connect(address: str) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
+        _set_patience(connection)
         # A transaction that reads before it writes would fail, not wait, if another wrote in between.
         connection.exec_driver_sql(
             "BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN"
         )
 
     return engine
+
+
+def _patience_ms() -> int:
+    return round(1000 * patience.get())
+
+
+def _set_patience(connection: Connection) -> None:
+    setting = "SET LOCAL lock_timeout" if is_postgres(connection) else "PRAGMA busy_timeout"
+    connection.exec_driver_sql(f"{setting}={_patience_ms()}")
+
+
+def outage(error: BaseException | None) -> str | None:
+    """Why nothing can be stored just now, or None if the error has another cause."""
+    if isinstance(error, OSError):
+        return FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else None
+    if isinstance(error, PoolTimeout):
+        return LOCKED
+    error = error.orig if isinstance(error, DBAPIError) else error
+    if isinstance(error, sqlite3.Error):
+        return _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)  # the low byte is the kind
+    psycopg = sys.modules.get("psycopg")  # slow to load, and only loaded for PostgreSQL
+    if psycopg and isinstance(error, psycopg.OperationalError):
+        return _CAUSES.get(error.sqlstate)
+    return None
 
 
 def is_postgres(connection: Connection | Engine) -> bool:
@@ -135,11 +182,35 @@ def serialise_migrations(connection: Connection) -> None:
 
 
 def drop_traces(engine: Engine) -> None:
-    """Overwrite deleted rows that SQLite's log still holds. PostgreSQL's vacuum does so in its own time."""
-    if not is_postgres(engine):
+    """Overwrite deleted rows that SQLite still holds: now, or as soon as their last reader has ended.
+
+    PostgreSQL's vacuum does so in its own time.
+    """
+    if is_postgres(engine):
+        return
+    path = Path(str(engine.url.database)).absolute()
+    with _sweep_lock:
+        if not _checkpoint(path) and path not in _sweeping:
+            _sweeping.add(path)
+            threading.Thread(target=_sweep, args=(path,), name="traces", daemon=True).start()
+
+
+def _sweep(path: Path) -> None:
+    while True:
+        time.sleep(0.5)
+        with _sweep_lock:
+            if not path.exists() or _checkpoint(path):
+                _sweeping.remove(path)
+                return
+
+
+def _checkpoint(path: Path) -> bool:
+    try:
         # It holds up writers while it waits for readers, so it does not wait long.
-        with closing(sqlite3.connect(str(engine.url.database), timeout=3)) as connection:
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=0.05, uri=True)) as connection:
+            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    except sqlite3.Error:  # such as a full disk, which may pass
+        return False
 
 
 @functools.cache

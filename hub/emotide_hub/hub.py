@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from filelock import FileLock
 from nacl.public import PrivateKey
 from nacl.signing import SigningKey
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from emotide import wire
-from emotide.errors import HubError
+from emotide.errors import HubError, InputError
 from emotide.files import write_private
 from emotide_hub import migrations
-from emotide_hub.config import Config
-from emotide_hub.database import connect, sqlite_url
+from emotide_hub.config import Config, locked
+from emotide_hub.database import connect, drop_traces, sqlite_url
 from emotide_hub.schema import fleet, studies
 
 DATABASE, HUB_KEY, SIGNER_KEY = "hub.db", "keys/hub.key", "keys/signer.key"
 DEFAULT_STUDY = "default"
+_REACH = ("broker", "broker_port", "device_broker", "database")  # what could lead a copy to something live
 
 
 class Hub:
@@ -50,17 +50,22 @@ class Hub:
                 f"{path} is not this database's key: copy keys/ from the hub that made the database"
             )
         self.key = PrivateKey(secret)
+        drop_traces(self.engine)  # in case the process that erased someone was killed
 
     @classmethod
     def open(cls, data: Path, *, now: Callable[[], float] = time.time, **changes: Any) -> Self:
         """Start a new hub if `data` holds none. `changes` to its `Config` are remembered."""
         data = data.absolute()
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(data / "hub.lock"):
-            saved = Config.load(data)
+        with locked(data) as saved:
             if changes.get("database") is None:
                 changes.pop("database", None)
-            config = msgspec.structs.replace(saved, **changes)
+            config = saved.changed(**changes)
+            if saved.copy and any(getattr(config, name) != getattr(saved, name) for name in _REACH):
+                raise InputError(
+                    f"{data} is a restored copy, which keeps to its own broker and database: "
+                    "restore with --take-over to make it the live hub"
+                )
             config.for_devices(), config.for_hub()  # a wrong address is refused, not remembered
             hub = cls(data, config, now)
             if config != saved:

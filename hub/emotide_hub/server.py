@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from emotide.broker import Broker, is_loopback
 from emotide.errors import HubError, InputError
 from emotide_hub import config, presence
@@ -51,7 +49,7 @@ def running(
     saved = config.Config.load(data)
     if port and saved.public_url == f"http://{LOOPBACK}:{saved.port}":  # as `init` sets it without --url
         changes["public_url"] = f"http://{LOOPBACK}:{port}"
-    chosen = msgspec.structs.replace(saved, **changes)
+    chosen = saved.changed(**changes)
     if not is_loopback(host) and chosen.public_url is None:
         raise InputError(f"run 'emotide hub init --data {data}' before serving beyond this machine")
 
@@ -73,8 +71,8 @@ def running(
         worker.connection.ready.wait(5)  # a broker that comes later is joined later
         url = ""
         if pages:
-            hub.config = msgspec.structs.replace(hub.config, port=front.getsockname()[1])
-            stack.enter_context(_pages(hub, front))
+            hub.config = hub.config.changed(port=front.getsockname()[1])
+            stack.enter_context(_pages(hub, worker, front))
             url = f"http://{f'[{host}]' if ':' in host else host}:{hub.config.port}"
         yield Running(hub, url, hub.config.for_devices(), worker)
 
@@ -92,14 +90,15 @@ def _listen(host: str, port: int, option: str) -> socket.socket:
 
 
 @contextmanager
-def _pages(hub: Hub, listener: socket.socket) -> Iterator[None]:
+def _pages(hub: Hub, worker: Worker, listener: socket.socket) -> Iterator[None]:
     import uvicorn
 
     from emotide_hub.web.app import create_app
 
-    # No access log: sign-in links hold secrets.
+    app = create_app(hub, worker.problem)
+    # No access log: paths name participants, and the audit log has them.
     options = uvicorn.Config(
-        create_app(hub), log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
+        app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
     )
     server = uvicorn.Server(options)
     thread = threading.Thread(target=server.run, args=([listener],), name="pages", daemon=True)

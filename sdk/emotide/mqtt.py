@@ -37,7 +37,11 @@ paho.mqtt.client._socketpair_compat = _wake_up_pair
 
 
 class Connection:
-    """Callbacks run in the network thread. `on_change` is told whenever `ready` is set or cleared."""
+    """Callbacks run in the network thread.
+
+    `on_change` is told whenever `ready` is set or cleared, or the first topic is refused. `greeting` is a
+    topic and a payload, which go out on each connection before it subscribes.
+    """
 
     def __init__(
         self,
@@ -47,10 +51,12 @@ class Connection:
         on_change: Callable[[bool], None] = lambda ready: None,
         *,
         knows_the_date: bool = True,
+        greeting: tuple[str, bytes] | None = None,
     ) -> None:
         self.ready = threading.Event()
         self.problem = f"the broker at {broker} does not answer"  # why it is not ready
-        self._broker, self._topics = broker, topics
+        self.refusal: str | None = None  # of any topic, at the last subscription
+        self._broker, self._topics, self._greeting = broker, topics, greeting
         self._on_message, self._on_change = on_message, on_change
 
         # Whoever knows a client's id can push it off the broker, so the id is a secret.
@@ -88,6 +94,8 @@ class Connection:
             self.problem = f"the broker at {self._broker} refused the login ({code})"
             return
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
+        if self._greeting:
+            client.publish(*self._greeting)
         client.subscribe([(topic, 0) for topic in self._topics])
 
     def _failed(self, *_: Any) -> None:
@@ -96,9 +104,14 @@ class Connection:
     def _subscribed(
         self, client: Client, _data: Any, _id: int, codes: list[ReasonCode], _properties: Any
     ) -> None:
-        # Only the first topic is essential.
-        if codes[0].is_failure:
-            self.problem = f"the broker at {self._broker} does not let this login read {self._topics[0]}"
+        refused = ", ".join(
+            topic for topic, code in zip(self._topics, codes, strict=False) if code.is_failure
+        )
+        reason = f"the broker at {self._broker} does not let this login read {refused}"
+        self.refusal = reason if refused else None
+        if codes[0].is_failure:  # only the first topic is essential
+            self.problem = reason
+            self._on_change(False)
             client.socket().shutdown(socket.SHUT_RDWR)  # type: ignore[union-attr]  # so as to try again
             return
         self.ready.set()

@@ -13,6 +13,7 @@ import pytest
 from tests.needs import eventually
 from tests.virtual_microphone import VirtualMicrophone
 from tests.voices import OTHER_VOICE, read
+from tests.web.site import open_link
 
 DEMO = [sys.executable, "-m", "emotide_cli", "demo"]
 
@@ -41,7 +42,7 @@ def test_the_link_shows_a_live_timeline_and_ctrl_c_leaves_nothing(listening, tmp
                 os.write(keyboard, b"y\n" if listening else b"n\n")
                 link = re.search(r"http://\S+", demo.stdout.readline())[0]
                 with httpx.Client(follow_redirects=True, trust_env=False) as browser:
-                    page = browser.get(link)
+                    page = open_link(browser, link)
                     assert (page.status_code, page.url.path) == (200, "/participants/demo")
 
                     def timeline():

@@ -10,7 +10,7 @@ from tests.needs import eventually, free_port, program
 from tests.servers import listening, running_postgres
 from tests.voices import SAMPLE
 
-DEBIAN, COMPOSE, RESTORE = examples("docs/deployment.md", "sh")
+DEBIAN, COMPOSE, KEY, RESTORE = examples("docs/deployment.md", "sh")
 PASSWORD = "a long enough password\n"
 # The image's entry point is 'emotide hub'.
 DOCKER = """
@@ -60,6 +60,8 @@ def test_a_debian_server_takes_a_devices_records_and_is_restored_from_the_nights
         wear(server.run("emotide hub invite P001 --data /var/lib/emotide-hub"), tmp_path)
         assert len(rows := timeline(server, url, "/var/lib/emotide-hub")) == 6
 
+        give, check = KEY.splitlines()
+        assert "That is the recovery key" in server.run(check, typed=server.run(give))
         assert server.start("emotide-backup").wait() == 0
         (backup,) = tmp_path.glob("var/backups/emotide/hub-?.zip")
         server.stop("hub")

@@ -147,7 +147,7 @@ def test_after_a_restore_numbers_jump_past_what_devices_have_seen_but_not_past_a
         honest, liar = enrol(first, 2)
         publish(first, bundles.head(1), "all")
         back_up(first, tmp_path / "backups/hub.zip")
-    restore(tmp_path / "backups/hub.zip", tmp_path / "restored")
+    restore(tmp_path / "backups/hub.zip", tmp_path / "restored", take_over=True)
     with Hub.open(tmp_path / "restored") as restored:
         for device, highest in ((honest, 7), (liar, 2**31 - 1)):
             device.hub = restored

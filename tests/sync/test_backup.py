@@ -1,12 +1,16 @@
+import io
+import json
 import shutil
 import time
 import zipfile
 
+import pyrage
 import pytest
 
 from emotide import wire
 from emotide.errors import HubError, InputError
 from emotide_hub import devices, participants, schema, studies
+from emotide_hub.backup import recovery
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
 from emotide_hub.hub import Hub
@@ -16,6 +20,13 @@ from tests.release import bundles
 from tests.release.rig import publish
 from tests.sync.wearable import enrolled, linked, stored
 from tests.web.lives import enrol
+
+
+def unsealed(backup, data):
+    with zipfile.ZipFile(backup) as outer:
+        return zipfile.ZipFile(
+            io.BytesIO(pyrage.decrypt(outer.read("contents.zip.age"), recovery.held(data)))
+        )
 
 
 def test_devices_resend_what_the_backup_lacks_even_if_it_never_knew_them(tmp_path):
@@ -36,9 +47,10 @@ def test_devices_resend_what_the_backup_lacks_even_if_it_never_knew_them(tmp_pat
         before, _ = wear("old"), wear("new")
         with pytest.raises(HubError, match="is serving"):
             restore(backup, tmp_path / "hub", replace=True)
+    key = shutil.copy(tmp_path / "hub" / recovery.KEYS, tmp_path / "saved.txt")
     shutil.rmtree(tmp_path / "hub")
 
-    assert restore(backup, tmp_path / "again")
+    assert restore(backup, tmp_path / "again", take_over=True, recovery_key=key)
     with running(tmp_path / "again", pages=False) as server:
         assert stored(server.hub) == ids[:1]
         after, _ = wear("old"), wear("new")
@@ -69,7 +81,8 @@ def test_erasure_revocation_and_withdrawal_outlive_a_restore(hub, database, tmp_
         restore(backup, data, replace=True)
     else:  # and into the other kind of database
         data = tmp_path / "again"
-        restore(backup, data, database=None if database else request.getfixturevalue("postgres"))
+        other = None if database else request.getfixturevalue("postgres")
+        restore(backup, data, database=other, take_over=True)
 
     with Hub.open(data) as again:
         for device in fleet:
@@ -96,7 +109,7 @@ def test_a_bad_backup_or_the_wrong_place_changes_nothing(tmp_path):
             back_up(one, notes)
     assert notes.read_text() == "keep" and backup.stat().st_mode & 0o077 == 0
     with pytest.raises(InputError, match="another hub's"):
-        restore(backup, tmp_path / "two", replace=True)
+        restore(backup, tmp_path / "two", replace=True, take_over=True)
     data = backup.read_bytes()
     for damaged in (data[:-99], data[:999] + b"rot" + data[1002:]):
         backup.write_bytes(damaged)
@@ -121,7 +134,8 @@ def test_a_backup_that_cannot_be_restored_whole_is_refused(tmp_path, fault, caus
     with Hub.open(tmp_path / "hub") as hub:
         Device(hub)
         back_up(hub, tmp_path / "good.zip")
-    with zipfile.ZipFile(tmp_path / "good.zip") as good, zipfile.ZipFile(tmp_path / "bad.zip", "w") as bad:
+    with unsealed(tmp_path / "good.zip", hub.data) as good, zipfile.ZipFile(tmp_path / "bad.zip", "w") as bad:
+        bad.writestr("backup.json", json.dumps({"format": 1, "fleet": hub.fleet, "made_at": time.time()}))
         for name in good.namelist():
             if (name, fault) != ("hub.db", "no database"):
                 bad.writestr(name, good.read(name))
@@ -156,7 +170,7 @@ def test_every_row_survives_a_move_to_postgres_and_back(tmp_path, postgres):
         before = contents(hub)
         back_up(hub, tmp_path / "hub.zip")
     for name, database in (("second", postgres), ("third", None)):
-        restore(tmp_path / "hub.zip", tmp_path / name, database=database)
+        restore(tmp_path / "hub.zip", tmp_path / name, database=database, take_over=True)
         with Hub.open(tmp_path / name) as hub:
             assert contents(hub) == before and before["bridges"] and before["release_chunks"]
             back_up(hub, tmp_path / "hub.zip")

@@ -18,6 +18,7 @@ from tests.fleet import estimate
 from tests.needs import eventually, free_port
 from tests.servers import Process
 from tests.sync.wearable import linked, stored
+from tests.web.site import open_link
 
 PASSWORD = "a long enough password"
 
@@ -54,7 +55,7 @@ def test_serve_invite_token_backup_and_restore(command, tmp_path):
             hub.process.send_signal(signal.SIGTERM)
             assert hub.process.wait(60) == 0
 
-    assert command("restore", tmp_path / "hub.zip", data=tmp_path / "again").err == ""
+    assert command("restore", tmp_path / "hub.zip", "--take-over", data=tmp_path / "again").err == ""
     with Hub.open(tmp_path / "again") as again:
         assert (stored(again), again.config.broker_port) == ([made], broker_port)
     private = [tmp_path / "again", *(tmp_path / "again").glob("keys/*"), tmp_path / "again" / "hub.db"]
@@ -119,8 +120,9 @@ def test_links_follow_the_pages_to_another_port(command, tmp_path):
     command("init")
     with running(tmp_path / "hub", port=free_port(), broker_port=free_port()) as server:
         link = command("recover", "admin").out.strip()
-        assert link.startswith(f"{server.url}/enter/")
-        assert httpx.get(link, trust_env=False).headers["location"] == "/account"
+        assert link.startswith(f"{server.url}/enter#")
+        with httpx.Client(trust_env=False) as browser:
+            assert open_link(browser, link).headers["location"] == "/account"
 
 
 def test_a_database_that_fails_midway_is_named(command, tmp_path):

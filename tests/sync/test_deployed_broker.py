@@ -1,11 +1,13 @@
 """Mosquitto as deploy/ configures it: TLS, a login for each device, and workers that share the load."""
 
 import io
+import json
 import ssl
 import subprocess
 from pathlib import Path
 from unittest import mock
 
+import httpx
 import msgspec
 import pytest
 
@@ -17,11 +19,13 @@ from emotide_agent import identity
 from emotide_cli.main import main
 from emotide_hub import participants
 from emotide_hub.server import running
+from emotide_hub.staff import sessions
 from emotide_hub.sync import ingest
 from tests.fleet import estimate, refusals
 from tests.needs import eventually, free_port, program
 from tests.servers import Mosquitto
 from tests.sync.wearable import enrolled, linked, stored
+from tests.web.site import open_link, text_of
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -123,6 +127,40 @@ def test_workers_share_the_messages(tmp_path, server, monkeypatch):
             assert link.drain(60) and made in stored(server.hub)
     assert {len(hubs) for hubs in takers.values()} == {1}
     assert {hubs[0] for hubs in takers.values()} == {server.hub, second.hub}
+
+
+def test_the_hub_gives_itself_its_shared_subscription_where_the_right_to_all_topics_does_not(
+    tmp_path, postgres
+):
+    """As on Mosquitto 2.1, whichever version is installed."""
+    logins = tmp_path / "logins.json"
+    subprocess.run([program("mosquitto_ctrl"), "dynsec", "init", logins, "hub", "secret"], check=True)
+    rules = json.loads(logins.read_text())
+    rules["roles"][0]["acls"].remove({"acltype": "subscribePattern", "topic": "#", "allow": True})
+    logins.write_text(json.dumps(rules))
+    with Mosquitto(
+        tmp_path, f"plugin mosquitto_dynamic_security.so\nplugin_opt_config_file {logins}"
+    ) as broker:
+        address = broker.url.replace("//", "//hub:secret@")
+        with (
+            running(tmp_path / "hub", broker=address, database=postgres, pages=False) as started,
+            linked(enrolled(started.hub, tmp_path / "device")) as (outbox, link),
+        ):
+            made = outbox.add(estimate())
+            assert link.drain(60) and made in stored(started.hub)
+
+
+def test_a_refused_subscription_is_said_in_the_log_once_and_on_the_pages(tmp_path, server, caplog):
+    device = identity.Identity.load(enrolled(server.hub, tmp_path / "device", "P005")).broker
+    address = f"mqtt://{device.username}:{device.password}@127.0.0.1:{server.hub.config.for_hub().port}"
+    with (
+        running(tmp_path / "hub", broker=address) as deaf,
+        httpx.Client(base_url=deaf.url, follow_redirects=True, trust_env=False) as browser,
+    ):
+        eventually(lambda: "no records come in" in caplog.text)
+        page = text_of(open_link(browser, sessions.link(deaf.hub)))
+    assert "cannot hear its devices" in page and "does not let this login read emotide/up/+" in page
+    assert caplog.text.count("does not let this login read") == 1
 
 
 def test_a_device_is_not_kept_out_by_what_its_clock_makes_of_a_certificate(tmp_path):

@@ -32,6 +32,13 @@ class Clock:
         return self.time
 
 
+def open_link(client, link):
+    """Do with a sign-in link what a browser and its script do."""
+    address, secret = link.split("#")
+    token = re.search(r'name="csrf" value="(\w+)"', client.get(address).text)[1]
+    return client.post(address, data={"csrf": token, "link": f"#{secret}"})
+
+
 class Visitor(TestClient):
     def __init__(self, site, **options):
         super().__init__(site.app, follow_redirects=False, **options)

@@ -11,14 +11,20 @@ from emotide_hub.hub import Hub
 from emotide_hub.staff import accounts, audit, sessions, tokens
 from emotide_hub.web import app, guard
 from tests.fleet import estimate, store
-from tests.web.site import NOON, PASSWORD, Visitor, text_of
+from tests.web.site import NOON, PASSWORD, Visitor, open_link, text_of
 
-OPEN = {("GET", "/sign-in"), ("POST", "/sign-in"), ("GET", "/enter/{secret}")}
+OPEN = {
+    ("GET", "/sign-in"),
+    ("POST", "/sign-in"),
+    ("GET", "/enter"),
+    ("POST", "/enter"),
+    ("GET", "/enter.js"),
+}
 ANY_MEMBER = {
     "/", "/sign-out", "/scripts/{file}.js", "/account", "/account/password", "/account/tokens",
     "/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json",
 }  # fmt: skip
-NAMES = {"participant": "P002", "table": "estimates", "file": "forms", "name": "other", "secret": "none"}
+NAMES = {"participant": "P002", "table": "estimates", "file": "forms", "name": "other"}
 
 
 def routes(site):
@@ -90,7 +96,7 @@ def test_every_form_needs_its_own_sessions_csrf_token(clinic):
     before = contents(clinic)
     theirs = re.search(r'name="csrf" value="(\w+)"', clinic.signed_in(None).get("/").text)[1]
     posts = [address for method, _, address in routes(clinic) if method == "POST"]
-    for address in [*posts, "/sign-in"]:
+    for address in [*posts, "/sign-in", "/enter"]:
         for token in ({}, {"csrf": theirs}, {"csrf": "é"}):
             assert clinic.admin.post(address, data={"code": "P002", **token}).status_code == 403, address
     clinic.admin.headers["Sec-Fetch-Site"] = "same-site"
@@ -138,7 +144,7 @@ def test_secrets_are_stored_hashed_and_a_revoked_token_stops_working(any_site):
     secret = re.search(r"emotide_[\w-]{43}", page)[0]
     accounts.create(any_site.hub, "admin", "administrator", PASSWORD)
     link = sessions.link(any_site.hub)
-    Visitor(any_site).get(link)
+    open_link(Visitor(any_site), link)
     stored = repr([any_site.all(table) for table in schema.metadata.tables.values()])
     assert "$argon2id$" in stored
     assert not any(text in stored for text in (secret, PASSWORD, link[7:], *any_site.admin.cookies.values()))
@@ -191,27 +197,27 @@ def test_an_unknown_name_is_answered_like_a_wrong_password_and_not_logged(site):
 def test_a_link_works_once_and_sessions_and_links_expire(any_site):
     path, late = sessions.link(any_site.hub, next="/studies"), sessions.link(any_site.hub)
     first, second = Visitor(any_site), Visitor(any_site)
-    second.cookies.set(second.cookie, path.removeprefix("/enter/"))
+    second.cookies.set(second.cookie, path.removeprefix("/enter#"), "testserver.local")
     assert second.get("/").status_code == 303  # a link is not a session
-    assert first.get(path).headers["location"] == "/studies"
-    assert "has been used" in text_of(second.get(path), 401)
+    assert open_link(first, path).headers["location"] == "/studies"
+    assert "has been used" in text_of(open_link(second, path), 401)
     assert first.get("/").status_code == 200
     any_site.hub.now.time += sessions.LINK_SECONDS + 1
     assert first.get("/").status_code == 303
-    assert first.get(late).status_code == 401
+    assert open_link(first, late).status_code == 401
 
 
 def test_a_new_clinician_chooses_a_password_and_a_disabled_one_is_shut_out(site):
-    link = re.search(r"/enter/[\w-]+", site.admin.submit("/accounts", name="nurse", role="clinician").text)[0]
+    link = re.search(r"/enter#[\w-]+", site.admin.submit("/accounts", name="nurse", role="clinician").text)[0]
     scanner, nurse = Visitor(site), Visitor(site)
-    scanner.get(link)
-    nurse.get(link)
+    open_link(scanner, link)
+    open_link(nurse, link)
     assert nurse.get("/").headers["location"] == "/account"
     assert nurse.get("/api/v1/participants").status_code == 401
     assert "12 to 256" in text_of(nurse.submit("/account/password", password="short", again="short"), 400)
     nurse.submit("/account/password", password=PASSWORD, again=PASSWORD)
     assert "No participants yet" in nurse.read("/")
-    assert (scanner.get("/account").status_code, scanner.get(link).status_code) == (303, 401)
+    assert (scanner.get("/account").status_code, open_link(scanner, link).status_code) == (303, 401)
     changed = nurse.submit("/account/password", current="wrong", password=PASSWORD * 2, again=PASSWORD * 2)
     assert "current password is wrong" in text_of(changed, 400)
     program = site.program(1)

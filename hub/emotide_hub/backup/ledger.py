@@ -1,27 +1,32 @@
-"""Who is enrolled, withdrawn, revoked or erased, kept outside the database so that a restore cannot undo it.
+"""What a restore must not undo, kept outside the database: who is enrolled, withdrawn, revoked or erased,
+which signing keys are retired, and which releases are halted.
 
-Each line is one participant's standing at one time. The ledger lies in the data folder, with a copy beside
-the backups, where it outlives the hub's disk.
+Each line is one participant's standing, or that of the releases, at one time. The ledger lies in the data
+folder, with a copy beside the backups, where it outlives the hub's disk.
 """
 
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import pyrage
 from filelock import FileLock
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, select, true
 
 from emotide.files import write_private
+from emotide_hub import config, schema
+from emotide_hub.backup import recovery
 from emotide_hub.config import Config
 from emotide_hub.hub import Hub
 from emotide_hub.schema import devices, participants, studies
 
 log = logging.getLogger(__name__)
+_FOR_GOOD = ("public_key", "enrolled_at", "revoked_at", "wiped_at")  # of a device; staff can undo a stop
 
 
 class DeviceStanding(msgspec.Struct, frozen=True):
@@ -51,6 +56,17 @@ class Standing(msgspec.Struct, frozen=True):
     format: Literal[1] = 1
 
 
+class Releases(msgspec.Struct, frozen=True):
+    at: float
+    handovers: list[bytes]  # as in the table of rotations
+    halted: dict[int, str]  # the reason, by number
+    sealed_keys: list[bytes] = []  # signing keys made on the hub, sealed to the recovery key
+    format: Literal[1] = 1
+
+
+Entry = Standing | Releases
+
+
 def path_in(folder: Path, fleet: str) -> Path:
     return folder / f"emotide-{fleet}.ledger"
 
@@ -73,10 +89,32 @@ def standings(connection: Connection, now: float, which: ColumnElement[bool] | N
     return found
 
 
+def releases(connection: Connection, now: float) -> Releases:
+    rotation, release = schema.release_rotations.c, schema.releases.c
+    handovers = connection.scalars(select(rotation.signed).order_by(rotation.id)).all()
+    halted = connection.execute(select(release.number, release.halted).where(release.halted.is_not(None)))
+    return Releases(now, list(handovers), {row.number: row.halted for row in halted})
+
+
+def everything(connection: Connection, now: float) -> list[Entry]:
+    return [*standings(connection, now), releases(connection, now)]
+
+
 def note(hub: Hub, connection: Connection, participant: int) -> None:
     """Call it inside the transaction, so that no change is committed without its line."""
-    # The line break first ends any line that a crash cut short.
-    line = b"\n" + to_lines(standings(connection, hub.now(), participants.c.id == participant))
+    _add(hub, standings(connection, hub.now(), participants.c.id == participant))
+
+
+def note_releases(hub: Hub, connection: Connection, new_key: bytes | None = None) -> None:
+    """Like `note`. `new_key` is a signing key that lies on the hub, and so far in no backup."""
+    sealed = [pyrage.encrypt(new_key, [recovery.current(hub.data).to_public()])] if new_key else []
+    _add(hub, [replace(releases(connection, hub.now()), sealed_keys=sealed)])
+
+
+def _add(hub: Hub, entries: Sequence[Entry]) -> None:
+    if hub.config.copy:
+        return
+    line = b"\n" + to_lines(entries)  # the line break first ends any line that a crash cut short
     with FileLock(hub.data / "ledger.lock"):
         _append(path_in(hub.data, hub.fleet), line)
         for folder in Config.load(hub.data).backup_folders:
@@ -87,47 +125,56 @@ def note(hub: Hub, connection: Connection, participant: int) -> None:
 
 
 def copy_to(hub: Hub, folder: Path) -> None:
-    """Write the present standings into `folder`, and keep them up to date there from now on."""
+    """Write how things stand into `folder`, and keep that up to date there from now on."""
     with hub.read() as connection:
-        present = standings(connection, hub.now())
+        present = everything(connection, hub.now())
     path = path_in(folder, hub.fleet)
-    with FileLock(hub.data / "hub.lock"), FileLock(hub.data / "ledger.lock"):
-        noted = read([path, path_in(hub.data, hub.fleet)])
-        write_private(path, to_lines(merge([*noted, *present])))
-        config = Config.load(hub.data)
-        folders = tuple(dict.fromkeys([*config.backup_folders, str(folder)]))
-        replace(config, backup_folders=folders).save(hub.data)
+    with config.locked(hub.data) as saved, FileLock(hub.data / "ledger.lock"):
+        people, published = merge([*read([path, path_in(hub.data, hub.fleet)]), *present])
+        write_private(path, to_lines([*people, published]))
+        folders = tuple(dict.fromkeys([*saved.backup_folders, str(folder)]))
+        saved.changed(backup_folders=folders).save(hub.data)
 
 
-def read(paths: Iterable[Path]) -> Iterator[Standing]:
+def read(paths: Iterable[Path]) -> Iterator[Entry]:
     for path in filter(Path.exists, paths):
         for number, line in enumerate(path.read_bytes().splitlines(), 1):
             try:
                 if line:
-                    yield msgspec.json.decode(line, type=Standing)
+                    fields = msgspec.json.decode(line, type=dict)
+                    kind: Any = Releases if "handovers" in fields else Standing
+                    yield msgspec.convert(fields, kind, str_keys=True)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 log.warning("line %d of %s is damaged and left out: %s", number, path, error)
 
 
-def merge(entries: Iterable[Standing]) -> list[Standing]:
-    """The latest standing of each participant. What cannot be undone stays, whatever the clocks said."""
-    merged: dict[str, Standing] = {}
+def merge(entries: Iterable[Entry]) -> tuple[list[Standing], Releases]:
+    """The latest of each participant, and of the releases. What cannot be undone stays, whatever the time."""
+    people: dict[str, Standing] = {}
+    published = Releases(0, [], {})
     for entry in sorted(entries, key=lambda entry: entry.at):
-        if earlier := merged.get(entry.code):
-            known = {device.name: device for device in earlier.devices}
-            for device in entry.devices:
-                unset = (field for field in device.__struct_fields__ if getattr(device, field) is None)
-                known[device.name] = replace(
-                    device, **{field: getattr(known.get(device.name), field, None) for field in unset}
-                )
-            entry = replace(
-                entry, erased_at=earlier.erased_at or entry.erased_at, devices=list(known.values())
+        if isinstance(entry, Releases):
+            published = replace(
+                entry,
+                handovers=list(dict.fromkeys(published.handovers + entry.handovers)),
+                sealed_keys=list(dict.fromkeys(published.sealed_keys + entry.sealed_keys)),
             )
-        merged[entry.code] = entry
-    return list(merged.values())
+        else:
+            people[entry.code] = _following(people.get(entry.code, entry), entry)
+    return list(people.values()), published
 
 
-def to_lines(entries: list[Standing]) -> bytes:
+def _following(earlier: Standing, later: Standing) -> Standing:
+    known = {device.name: device for device in earlier.devices}
+    for device in later.devices:
+        unset = (field for field in _FOR_GOOD if getattr(device, field) is None)
+        known[device.name] = replace(
+            device, **{field: getattr(known.get(device.name), field, None) for field in unset}
+        )
+    return replace(later, erased_at=earlier.erased_at or later.erased_at, devices=list(known.values()))
+
+
+def to_lines(entries: Sequence[Entry]) -> bytes:
     return msgspec.json.Encoder().encode_lines(entries)
 
 

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from markupsafe import Markup, escape
 
 from emotide_hub import days, wording
+from emotide_hub.pages import alerts
 from emotide_hub.web import access
 
 PAGE = 500  # rows
@@ -60,6 +61,7 @@ def page(request: Request, template: str, *, status: int = 200, secret: str = ""
     text = _templates.get_template(template).render(
         viewer=getattr(request.state, "viewer", None),
         csrf=access.csrf_token(hub, secret or access.cookie(request)),
+        alerts=list(alerts.of(request)),
         here=request.url.path,
         now=hub.now(),
         **values,

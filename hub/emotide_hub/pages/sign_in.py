@@ -2,8 +2,11 @@
 
 import contextlib
 import re
+from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import FileResponse
 
 from emotide.errors import InputError
 from emotide_hub.pages.rendering import page, redirect
@@ -36,9 +39,19 @@ def sign_in(request: Request, hub: TheHub, fields: Fields) -> Response:
     )
 
 
-@router.get("/enter/{secret}")
-def open_link(secret: str, request: Request, hub: TheHub) -> Response:
-    opened = sessions.open_link(hub, secret)
+@router.get("/enter")
+def link_form(request: Request) -> Response:
+    return _open_page(request, "enter.html")
+
+
+@router.get("/enter.js")
+def link_script() -> Response:
+    return FileResponse(Path(__file__).with_name("static") / "enter.js", media_type="text/javascript")
+
+
+@router.post("/enter")
+def open_link(request: Request, hub: TheHub, fields: Fields) -> Response:
+    opened = sessions.open_link(hub, re.split("[#/]", fields.get("link", "").strip())[-1])
     if opened:
         request.state.viewer = sessions.viewer(hub, opened[0])
         return enter(request, *opened)
@@ -62,17 +75,13 @@ def enter(request: Request, session: str, path: str) -> Response:
 def _form(
     request: Request, hub: TheHub, next: str, name: str = "", status: int = 200, reason: str = ""
 ) -> Response:
+    values = {"next": next, "name": name, "reason": reason, "ready": accounts.exist(hub)}
+    return _open_page(request, "sign_in.html", status=status, **values)
+
+
+def _open_page(request: Request, template: str, **values: Any) -> Response:
     secret = access.cookie(request) or access.new_cookie()
-    response = page(
-        request,
-        "sign_in.html",
-        status=status,
-        secret=secret,
-        next=next,
-        name=name,
-        reason=reason,
-        ready=accounts.exist(hub),
-    )
+    response = page(request, template, secret=secret, **values)
     if not access.cookie(request):
         access.set_cookie(request, response, secret)
     return response

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, case, func, select
 
 from emotide_hub import devices, schema
+from emotide_hub.backup import ledger
 from emotide_hub.hub import Hub
 from emotide_hub.release import progress
 from emotide_hub.schema import release_targets, releases
@@ -13,10 +14,11 @@ ENOUGH = 3  # failures, to judge by the devices that have answered and not wait 
 _targets = release_targets.c
 
 
-def halt(connection: Connection, number: int, reason: str) -> None:
+def halt(hub: Hub, connection: Connection, number: int, reason: str) -> None:
     """No more devices take it. Those that run it go on doing so."""
     connection.execute(releases.update().filter_by(number=number).values(halted=reason))
     tell_audience(connection, number)
+    ledger.note_releases(hub, connection)
 
 
 def tell_audience(connection: Connection, number: int) -> None:
@@ -40,4 +42,5 @@ def review(hub: Hub) -> None:
     for number, failures, answered, audience in rows:
         if failures > TOLERATED * (answered if failures >= ENOUGH else audience):
             with hub.write() as connection:
-                halt(connection, number, f"{failures} of the {answered} devices that answered have failed")
+                reason = f"{failures} of the {answered} devices that answered have failed"
+                halt(hub, connection, number, reason)

@@ -12,6 +12,7 @@ from emotide.bundle import Bundle
 from emotide.errors import InputError
 from emotide.manifest import Manifest
 from emotide_hub import devices, schema
+from emotide_hub.backup import ledger
 from emotide_hub.database import insert
 from emotide_hub.hub import Hub
 from emotide_hub.release import audience, halting, offers, progress, signers
@@ -106,6 +107,7 @@ def widen(hub: Hub, number: int, to: str, force: bool = False) -> int:
                 release_targets.update().filter_by(release=number).where(forgiven).values(excused=True)
             )
             connection.execute(published.update().filter_by(number=number).values(halted=None))
+            ledger.note_releases(hub, connection)
         _reach(connection, number, chosen)
         return progress.releases(connection, hub.now(), number)[0].devices
 
@@ -113,7 +115,7 @@ def widen(hub: Hub, number: int, to: str, force: bool = False) -> int:
 def halt(hub: Hub, number: int) -> None:
     with hub.write() as connection:
         if find(connection, number).halted is None:
-            halting.halt(connection, number, "by the operator")
+            halting.halt(hub, connection, number, "by the operator")
 
 
 def roll_back(hub: Hub, number: int, key: SigningKey | None = None) -> list[int]:
@@ -133,7 +135,7 @@ def roll_back(hub: Hub, number: int, key: SigningKey | None = None) -> list[int]
             )
             _begin(hub, connection, release.number, signing.sign(release, key), Audience(group), facts)
             numbers.append(release.number)
-        halting.halt(connection, number, "rolled back")
+        halting.halt(hub, connection, number, "rolled back")
     return numbers
 
 

@@ -8,6 +8,7 @@ from emotide import signing, wire
 from emotide.errors import InputError
 from emotide.files import write_private
 from emotide_hub import devices
+from emotide_hub.backup import ledger
 from emotide_hub.hub import SIGNER_KEY, Hub
 from emotide_hub.release import halting, offers, progress
 from emotide_hub.schema import fleet, release_rotations
@@ -30,6 +31,20 @@ def on_hub(hub: Hub) -> dict[bytes, SigningKey]:
     return {bytes(key.verify_key): key for key in keys}
 
 
+def keep(hub: Hub, key: SigningKey) -> None:
+    # Under a name of its own, so that neither a crash nor a restore puts another key in its place.
+    name = f"signer-{bytes(key.verify_key).hex()[:16]}.key"
+    write_private((hub.data / SIGNER_KEY).with_name(name), bytes(key))
+
+
+def drop_retired(hub: Hub) -> None:
+    with hub.read() as connection:
+        retired = {handover.signer for handover in offers.rotations(connection)}
+    for path in (hub.data / SIGNER_KEY).parent.glob("signer*.key"):
+        if bytes(signing.read_key(path).verify_key) in retired:
+            path.unlink()
+
+
 def key_for(hub: Hub, connection: Connection, given: SigningKey | None) -> SigningKey:
     public = trusted(connection)[0]
     if (key := given or on_hub(hub).get(public)) is None:
@@ -50,9 +65,7 @@ def hand_over(
         retiring = key_for(hub, connection, given)
     if successor is None:
         successor = SigningKey.generate()
-        # Under a name of its own, so that neither a crash nor a restore puts another key in its place.
-        name = f"signer-{bytes(successor.verify_key).hex()[:16]}.key"
-        write_private((hub.data / SIGNER_KEY).with_name(name), bytes(successor))
+        keep(hub, successor)
     rotation = signing.Rotation(fleet=hub.fleet, successor=bytes(successor.verify_key))
     return signing.sign(rotation, retiring), successor
 
@@ -78,12 +91,21 @@ def rotate(hub: Hub, handover: wire.Signed, successor: SigningKey | None) -> lis
                 again = msgspec.msgpack.encode(signing.countersign(signed.body, successor))
                 connection.execute(published.update().filter_by(number=row.number).values(signed=again))
             elif row.halted is None:
-                halting.halt(connection, row.number, RETIRED)
+                halting.halt(hub, connection, row.number, RETIRED)
                 halted.append(row.number)
         connection.execute(release_rotations.insert().values(signed=msgspec.msgpack.encode(handover)))
         connection.execute(fleet.update().values(signers=[public.hex()]))
         devices.touch(connection, progress.ACTIVE)
-    for path in (hub.data / SIGNER_KEY).parent.glob("signer*.key"):
-        if bytes(signing.read_key(path).verify_key) in retiring:
-            path.unlink()
+        kept = None if hub.config.copy else on_hub(hub).get(public)
+        ledger.note_releases(hub, connection, bytes(kept) if kept else None)
+    drop_retired(hub)
     return halted
+
+
+def repeat(hub: Hub, handover: wire.Signed) -> None:
+    """Follow a hand-over that devices may have seen, unless this database has done so."""
+    with hub.read() as connection:
+        keys = trusted(connection)
+    if handover.signer in keys:
+        successor = signing.verify(handover, signing.Rotation, keys, hub.fleet).successor
+        rotate(hub, handover, on_hub(hub).get(successor))

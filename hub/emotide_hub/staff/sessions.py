@@ -19,7 +19,7 @@ def start(hub: Hub, account: int | None) -> str:
 
 def link(hub: Hub, account: int | None = None, next: str = "/") -> str:
     """A path on the hub that signs one browser in, once. Without an account, it signs in as the operator."""
-    return f"/enter/{_add(hub, account, next, LINK_SECONDS)}"
+    return f"/enter#{_add(hub, account, next, LINK_SECONDS)}"
 
 
 def open_link(hub: Hub, secret: str) -> tuple[str, str] | None:

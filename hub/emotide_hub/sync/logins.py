@@ -34,10 +34,17 @@ def plan(device: Row[Any], now: float) -> tuple[set[str], float | None]:
     return (both if device.run is None else {device.name}), None
 
 
-def own_rights() -> list[dict[str, Any]]:
-    """The administrator that `mosquitto_ctrl dynsec init` makes may read everything, but not publish."""
-    right = {"acltype": "publishClientSend", "topic": down_topic("+"), "allow": True}
-    return [{"command": "addRoleACL", "rolename": "admin", **right}]
+def own_rights(subscription: str) -> list[dict[str, Any]]:
+    """What the administrator that `mosquitto_ctrl dynsec init` makes lacks.
+
+    It may not publish, and from Mosquitto 2.1 its right to `#` does not cover a shared subscription.
+    """
+    rights = {"publishClientSend": down_topic("+"), "subscribeLiteral": subscription}
+    return [{"command": "addRoleACL", "rolename": "admin", **acl} for acl in _acls(rights)]
+
+
+def _acls(rights: dict[str, str]) -> list[dict[str, Any]]:
+    return [{"acltype": kind, "topic": topic, "allow": True} for kind, topic in rights.items()]
 
 
 def commands(hub: Hub, device: str, wanted: set[str]) -> list[dict[str, Any]]:
@@ -48,9 +55,8 @@ def commands(hub: Hub, device: str, wanted: set[str]) -> list[dict[str, Any]]:
         "publishClientReceive": down_topic(device),
         "subscribeLiteral": down_topic(device),
     }
-    acls = [{"acltype": kind, "topic": topic, "allow": True} for kind, topic in rights.items()]
     steps: list[dict[str, Any]] = (
-        [{"command": "createRole", "rolename": role, "acls": acls}] if wanted else []
+        [{"command": "createRole", "rolename": role, "acls": _acls(rights)}] if wanted else []
     )
     for username in (device, invite_login(device)):
         if username in wanted:

@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from emotide import wire
 from emotide.broker import down_topic, up_topic
 from emotide.mqtt import Connection
-from emotide_hub.database import is_postgres
+from emotide_hub.database import is_postgres, outage
 from emotide_hub.hub import Hub
 from emotide_hub.sync import ingest, logins
 from emotide_hub.sync.errands import Errands
@@ -32,8 +32,14 @@ class Worker:
         topic = up_topic("+")
         if hub.config.broker and is_postgres(hub.engine):
             topic = f"$share/{hub.fleet}/{topic}"
-        topics = [topic, logins.RESPONSES] if hub.config.issues_logins else [topic]
-        self.connection = Connection(hub.config.for_hub(), topics, self._received, self._changed)
+        topics, greeting = [topic], None
+        if hub.config.issues_logins:
+            topics.append(logins.RESPONSES)
+            greeting = logins.CONTROL, msgspec.json.encode({"commands": logins.own_rights(topic)})
+        self.connection = Connection(
+            hub.config.for_hub(), topics, self._received, self._changed, greeting=greeting
+        )
+        self._said: str | None = None
         self._errands = Errands(hub, self.connection)
         self._thread = threading.Thread(target=self._work, name="ingest", daemon=True)
         self._closed = False
@@ -51,11 +57,14 @@ class Worker:
         self._errands.stop()
         self.connection.close()
 
+    def problem(self) -> str | None:
+        """What keeps the hub from hearing all that it should."""
+        return self.connection.refusal if self.connection.ready.is_set() else self.connection.problem
+
     def _changed(self, ready: bool) -> None:
-        if ready and self._hub.config.issues_logins:
-            self.connection.publish(logins.CONTROL, msgspec.json.encode({"commands": logins.own_rights()}))
-        if not (ready or self._closed):
-            log.warning("%s; trying again", self.connection.problem)
+        said, self._said = self._said, self.problem()
+        if self._said not in (None, said) and not self._closed:
+            log.error("%s; %s", self._said, "new devices cannot enrol" if ready else "no records come in")
 
     def _received(self, topic: str, payload: bytes) -> None:
         if topic == logins.RESPONSES:
@@ -81,8 +90,10 @@ class Worker:
     def _answer(self, group: list[ingest.Message]) -> None:
         try:
             answers = ingest.handle(self._hub, group)
-        except Exception:
-            if len(group) == 1:
+        except Exception as error:
+            if cause := outage(error):
+                log.error("devices will send again, since %s", cause)
+            elif len(group) == 1:
                 log.exception(
                     "a message from %.20r could not be stored; its device will send it again", group[0][0]
                 )

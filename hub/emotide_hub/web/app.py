@@ -1,6 +1,6 @@
 """The web application: the API and the pages, behind the guard and the audit log."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -33,13 +33,14 @@ from emotide_hub.web import api
 from emotide_hub.web.access import Detour
 from emotide_hub.web.auditor import Auditor
 from emotide_hub.web.guard import Guard
+from emotide_hub.web.outages import Outages
 
 _FOR_ALL = (api, sign_in, scripts, account, caseload, participant)
 _FOR_ADMINISTRATORS = (enrolment, invites, study, accounts, audit, devices, releases)
 ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS)]
 
 
-def create_app(hub: Hub) -> FastAPI:
+def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with standings.kept_fresh(hub):
@@ -47,13 +48,14 @@ def create_app(hub: Hub) -> FastAPI:
 
     # FastAPI's own documentation routes would be open to all, and load scripts from a CDN.
     app = FastAPI(title="emotide hub", version=version("emotide"), openapi_url=None, lifespan=lifespan)
-    app.state.hub = hub
+    app.state.hub, app.state.broker_problem = hub, broker_problem
     for router in ROUTERS:
         app.include_router(router, include_in_schema=router is api.router)
     for kind in (EmotideError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Detour, lambda request, detour: rendering.detour(request, str(detour)))
     app.add_middleware(Auditor, hub=hub)
+    app.add_middleware(Outages, refuse=_refuse)
     app.add_middleware(Guard)
     return app
 

@@ -22,7 +22,9 @@ class Auditor:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def log_then_send(message: Message) -> None:
             if message["type"] == "http.response.start":
-                await run_in_threadpool(self._log, Request(scope), message["status"])
+                request, status = Request(scope), message["status"]
+                request.state.carried_out = request.method == "POST" and status < 400
+                await run_in_threadpool(self._log, request, status)
             await send(message)
 
         await self._app(scope, receive, log_then_send)
@@ -35,8 +37,8 @@ class Auditor:
             return
         named = request.path_params
         subject = state.get("subject") or named.get("participant") or named.get("name") or ""
-        line = "" if "secret" in request.path_params else f"{request.method} {request.url.path}"
-        if line and request.url.query:
+        line = f"{request.method} {request.url.path}"
+        if request.url.query:
             line += f"?{unquote_plus(request.url.query)}"
         if "detail" in state:
             line += f": {state['detail']}"

@@ -11,7 +11,11 @@ ACTIONS = {
     "invite": ("admit", "print a code with which one device can enrol"),
     "token": ("admit", "print an API token that reads every participant"),
     "recover": ("admit", "print a link with which an account sets a new password"),
-    "backup": ("backups", "write the database, the keys and the addresses to one file"),
+    "backup": ("backups", "write the database, the keys and the addresses to one sealed file"),
+    "recovery-key": (
+        "backups",
+        "print the key that opens the backups, until you have shown that you saved it",
+    ),
     "restore": ("backups", "make a hub from a backup; devices then resend what it lacks"),
 }
 run = actions.run
@@ -54,3 +58,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for each in (parsers["backup"], restoring):
         each.add_argument("file", type=Path, metavar="FILE")
     restoring.add_argument("--replace", action="store_true", help="overwrite the hub that is there")
+    restoring.add_argument(
+        "--take-over", action="store_true", help="make it the live hub, not a copy that devices cannot reach"
+    )
+    restoring.add_argument(
+        "--recovery-key", type=Path, metavar="FILE", help="needed where the hub's own folder is not at hand"
+    )
+    keys = parsers["recovery-key"].add_mutually_exclusive_group()
+    keys.add_argument(
+        "--saved", type=Path, metavar="FILE", help="check your copy of it; with -, type or paste that"
+    )
+    keys.add_argument("--new", action="store_true", help="seal later backups to a new key, and print that")

@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 from emotide.broker import is_loopback
 from emotide.errors import InputError
 from emotide_cli.actions import say
+from emotide_cli.commands.hub.backups import remind
 from emotide_hub import devices
+from emotide_hub.backup import recovery
 from emotide_hub.config import Config
 from emotide_hub.hub import Hub
 from emotide_hub.staff import accounts
@@ -29,6 +31,9 @@ def init(arguments: argparse.Namespace) -> None:
         elif arguments.administrator:
             say("no account was made, since the hub has some: add others on its Accounts page")
         print(f"People sign in at {hub.config.public_url}; devices connect to {hub.config.for_devices()}")
+    if not hub.config.copy:
+        recovery.current(hub.data)
+        remind(hub.data)
 
 
 def _origin(url: str) -> str:

@@ -42,7 +42,7 @@ def rotate(arguments: argparse.Namespace) -> None:
                 hub, arguments.key and signing.read_key(arguments.key), successor
             )
         halted = signers.rotate(hub, handover, successor)
-    print("The old key is retired. Back the hub up now: a restore from before would bring that key back.")
+    print("The old key is retired.")
     for number in halted:
         print(f"Release {number} is halted, since the new key has not signed it.")
 

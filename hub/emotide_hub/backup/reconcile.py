@@ -1,0 +1,84 @@
+"""Bring a restored database into line with what has happened since its backup."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+
+import msgspec
+import pyrage
+from nacl.signing import SigningKey
+from pyrage.x25519 import Identity
+from sqlalchemy import Connection, select
+
+from emotide.errors import InputError
+from emotide_hub import participants, schema
+from emotide_hub.backup import ledger
+from emotide_hub.backup.ledger import Entry, Releases, Standing
+from emotide_hub.database import insert
+from emotide_hub.hub import Hub, new_epoch
+from emotide_hub.release import offers, signers
+
+log = logging.getLogger(__name__)
+
+
+def reconcile(hub: Hub, made_at: float, noted: Iterable[Entry], recovery_keys: list[Identity]) -> list[Entry]:
+    """Give the entries that hold from now on."""
+    with hub.write() as connection:
+        backed_up = ledger.standings(connection, made_at)
+        standings, releases = ledger.merge([*backed_up, ledger.releases(connection, made_at), *noted])
+        unchanged = {standing.code: standing for standing in backed_up}
+        for standing in standings:
+            if msgspec.structs.replace(standing, at=made_at) != unchanged.get(standing.code):
+                _apply(connection, standing)
+        for number, reason in releases.halted.items():
+            connection.execute(schema.releases.update().filter_by(number=number).values(halted=reason))
+    _hand_over(hub, releases, recovery_keys)
+    with hub.write() as connection:
+        _start_afresh(connection, hub.now())
+    return [*standings, releases]
+
+
+def _hand_over(hub: Hub, releases: Releases, recovery_keys: list[Identity]) -> None:
+    """Repeat the key rotations that the backup lacks, so that it brings back no retired key."""
+    for sealed in releases.sealed_keys:
+        with suppress(pyrage.DecryptError):  # `release --key` can still sign with it
+            signers.keep(hub, SigningKey(pyrage.decrypt(sealed, recovery_keys)))
+    for packed in releases.handovers:
+        try:
+            signers.repeat(hub, offers.unpack(packed))
+        except (InputError, msgspec.DecodeError) as error:
+            log.warning("a key rotation in the ledger is left out: %s", error)
+    signers.drop_retired(hub)
+
+
+def _start_afresh(connection: Connection, now: float) -> None:
+    for table in schema.metadata.sorted_tables:
+        if table.info.get("cleared_on_restore"):
+            connection.execute(table.delete())
+    # A password may have leaked, or its account been disabled, since the backup.
+    connection.execute(schema.accounts.update().values(password_hash=None))
+    # Devices resend in a new epoch. The time, in milliseconds, is past any version that they can hold.
+    connection.execute(schema.fleet.update().values(epoch=new_epoch()))
+    connection.execute(schema.devices.update().values(version=round(now * 1000), due_at=0, previous_run=None))
+
+
+def _apply(connection: Connection, standing: Standing) -> None:
+    values = msgspec.structs.asdict(standing)
+    study = {"name": standing.study, "settings": standing.settings, "created_at": standing.created_at}
+    connection.execute(insert(connection, schema.studies).values(study).on_conflict_do_nothing())
+    values["study"] = connection.scalar(select(schema.studies.c.id).filter_by(name=standing.study))
+    values = {name: value for name, value in values.items() if name in schema.participants.c}
+    statement = insert(connection, schema.participants).values(values)
+    participant = connection.execute(
+        statement.on_conflict_do_update(index_elements=["code"], set_=values).returning(
+            schema.participants.c.id
+        )
+    ).scalar_one()
+
+    for device in standing.devices:
+        order = "erase" if device.revoked_at else "stop" if device.stopped_at else "run"
+        values = msgspec.structs.asdict(device) | {"participant": participant, "order": order}
+        statement = insert(connection, schema.devices).values(values)
+        connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
+    if standing.erased_at is not None:
+        participants.purge(connection, participant, standing.erased_at)
