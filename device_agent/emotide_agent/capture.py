@@ -5,9 +5,11 @@ A process that can be killed and started again copes with all three. It loads no
 """
 
 import os
+import re
 import struct
 import sys
 import threading
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 HEADER = struct.Struct("<III")  # rate in Hz, channels, bytes to follow; rate 0: the bytes name a fault
@@ -21,9 +23,38 @@ def _send(rate: int, channels: int, data: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def _open(device: str | None) -> Any:
+def choose(wanted: str, devices: Sequence[Mapping[str, Any]], apis: Sequence[str], usual_api: int) -> int:
+    """An input's index, from that index or from words of its name and host API, as sounddevice lists them."""
+    inputs = {index: device for index, device in enumerate(devices) if device["max_input_channels"]}
+    if wanted.isdecimal() and int(wanted) in inputs:
+        return int(wanted)
+    wanted = wanted.casefold()
+    names = {index: f"{device['name']}, {apis[device['hostapi']]}" for index, device in inputs.items()}
+    pattern = ".*".join(map(re.escape, wanted.split()))
+    found = [
+        index for index in inputs if wanted in (names[index].casefold(), inputs[index]["name"].casefold())
+    ]
+    found = found or [index for index in inputs if re.search(pattern, names[index].casefold())]
+    # Windows lists each microphone once under each host API.
+    api = min(
+        (inputs[index]["hostapi"] for index in found), key=lambda api: (api != usual_api, api), default=0
+    )
+    found = [index for index in found if inputs[index]["hostapi"] == api]
+    if len(found) != 1:
+        choices = "; ".join(f"{index} {names[index]}" for index in found or inputs) or "none"
+        raise ValueError(
+            f"{'several inputs match' if found else 'no input matches'} {wanted!r}. To choose from: {choices}"
+        )
+    return found[0]
+
+
+def _open(wanted: str | None) -> Any:
     import sounddevice
 
+    device = None
+    if wanted:
+        apis = [api["name"] for api in sounddevice.query_hostapis()]
+        device = choose(wanted, sounddevice.query_devices(), apis, sounddevice.default.hostapi)
     for rate, channels in FORMATS:
         try:
             frames = int(rate * BLOCK_SECONDS)

@@ -3,12 +3,13 @@
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
 
 import psutil
 import pytest
 
-from tests.agent.rig import Device, sentences
+from tests.agent.rig import EAGER, Device, sentences
 from tests.needs import eventually, program
 from tests.virtual_microphone import VirtualMicrophone
 
@@ -26,7 +27,8 @@ def stalled(microphone, process):
 
 
 def muted(microphone, process):
-    return microphone.mute, microphone.unmute
+    """From the start: zeros that follow sound could be a noise gate's."""
+    return lambda: None, microphone.unmute
 
 
 def overflow(microphone, process):
@@ -61,9 +63,11 @@ def suffer(device, fault):
     with VirtualMicrophone() as microphone:
         if fault is absent:
             microphone.unplug()
+        if fault is muted:
+            microphone.mute()
         with device.process(microphone.environment) as process:
             begin, end = fault(microphone, process)
-            if fault is not absent:
+            if fault not in (absent, muted):
                 eventually(lambda: device.rows("coverage") and listening(device))
             broke = time.time()
             begin()
@@ -105,17 +109,34 @@ def hear_at_48k(device, folder):
         return formats, eventually(lambda: device.rows("estimates"))
 
 
+def speak_through_a_gate(device):
+    """Chosen by its index, too. The lull outlasts a reopening."""
+    with (
+        VirtualMicrophone(room=None) as microphone,
+        device.process(microphone.environment, "--microphone", "0"),
+    ):
+        eventually(microphone.listeners)
+        microphone.play(sentences()[0])
+        spoke = time.time()
+        eventually(lambda: device.page("state")["question"])
+        again = time.time()
+        microphone.play(sentences()[1])
+        eventually(lambda: device.rows("estimates")[1:])
+    return device, spoke, again
+
+
 @pytest.fixture(scope="module")
 def runs(served, tmp_path_factory):
     program("pulseaudio")
     sentences()
 
-    def device():
-        return Device(served.hub, tmp_path_factory.mktemp("state"), sync_seconds=1)
+    def device(**settings):
+        return Device(served.hub, tmp_path_factory.mktemp("state"), sync_seconds=1, **settings)
 
-    with ThreadPoolExecutor(len(FAULTS) + 1) as pool:
+    with ThreadPoolExecutor(len(FAULTS) + 2) as pool:
         yield {fault: pool.submit(suffer, device(), fault) for fault in FAULTS} | {
-            "48k": pool.submit(hear_at_48k, device(), tmp_path_factory.mktemp("site"))
+            "48k": pool.submit(hear_at_48k, device(), tmp_path_factory.mktemp("site")),
+            "gate": pool.submit(speak_through_a_gate, device(prompts=replace(EAGER, lull_seconds=12))),
         }
 
 
@@ -134,3 +155,9 @@ def test_a_microphone_that_offers_only_48_khz_stereo_is_heard(runs):
     formats, estimates = runs["48k"].result()
     assert "2ch 48000Hz" in formats[0]
     assert abs(estimates[0].end - estimates[0].start - (len(sentences()[0]) / 16_000 - 0.5)) < 0.4
+
+
+def test_a_wearer_whose_microphone_has_a_noise_gate_is_asked_after_the_lull(runs):
+    device, spoke, again = runs["gate"].result()
+    assert not [span for span in spans(device, "microphone") if span.end > spoke]
+    assert abs(device.rows("estimates")[1].start - again) < 4
