@@ -17,12 +17,12 @@ LONG_PRESS = 2.0  # seconds
 
 
 def parse_pins(text: str) -> dict[str, int]:
-    """From 'anger=5, pause=21, led=17' to GPIO numbers by role."""
+    """From 'anger=5, pause=16, led=17' to GPIO numbers by role."""
     pins: dict[str, int] = {}
     for part in filter(str.strip, text.split(",")):
         role, _, number = (side.strip() for side in part.rpartition("="))
         if not role or not number.isdecimal():
-            raise InputError(f"{part.strip()!r} should be a role and a GPIO number, such as pause=21")
+            raise InputError(f"{part.strip()!r} should be a role and a GPIO number, such as pause=16")
         if role in pins or int(number) in pins.values():
             raise InputError(f"{part.strip()!r} repeats a role or a pin")
         pins[role] = int(number)
@@ -58,9 +58,12 @@ class Buttons:
                     button.when_activated = partial(self._press, role)
                     button.when_deactivated = partial(self._release, role)
                     self._devices[role] = button
-        except gpiozero.GPIOZeroError as error:
+        except Exception as error:  # gpiozero passes on each pin library's own errors, such as "GPIO busy"
             self.__exit__()
-            raise InputError(f"cannot use the GPIO pins: {error}") from None
+            raise InputError(
+                f"cannot use GPIO {pin} for {role}: {error}. If another program or an overlay has it, "
+                "choose another pin; I2S takes 18 to 21"
+            ) from None
         with agent.lock:
             self._shown = View()
             self._show(agent.view)

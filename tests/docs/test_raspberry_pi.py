@@ -1,6 +1,10 @@
+import shlex
+import subprocess
+
 import httpx
 
 from emotide_agent import agent, status
+from emotide_agent.buttons import parse_pins
 from emotide_hub import participants, server
 from tests.docs.machine import Machine
 from tests.docs.manual import examples, fill_in
@@ -21,6 +25,7 @@ def test_a_device_is_set_up_handed_to_a_wearer_and_taken_back(tmp_path):
         code = participants.invite(served.hub, "P001").code
         own = {"CODE": code, '"$(hostname).local"': f"127.0.0.1 --port {free_port()}"}
         link = pi.run(fill_in(HAND_OVER, own)).split()[-1]
+        assert subprocess.call(shlex.split(unit["ExecCondition"])) == 0
         pi.start("emotide-agent", OPTIONS.removeprefix("OPTIONS="), GPIOZERO_PIN_FACTORY="mock")
         eventually(lambda: status.read(state)["activity"] == "consent")
         assert httpx.get(link + "state", verify=False, trust_env=False).json()["hold"] == "consent"
@@ -28,3 +33,8 @@ def test_a_device_is_set_up_handed_to_a_wearer_and_taken_back(tmp_path):
         assert pi.stop("emotide-agent") == 0
         assert "Wiped" in pi.run(TAKE_BACK)
         assert {path.name for path in state.iterdir()} <= {"agent.lock"}
+        assert subprocess.call(shlex.split(unit["ExecCondition"])) == 1  # so systemd restarts nothing
+
+
+def test_the_example_leaves_the_pins_of_an_i2s_microphone_free():
+    assert not set(parse_pins(OPTIONS.split()[-1]).values()) & {18, 19, 20, 21}
