@@ -44,6 +44,7 @@ class Sheet:
     """
 
     name: str
+    title: str  # a workbook's sheet's name, or CSV's separator
     columns: dict[str, int]  # each heading's `key`, and its place
     _required: Collection[str]
     _records: Records
@@ -131,15 +132,16 @@ def parse(
     if len(data) > limit:
         raise InputError(f"{name} is larger than the limit of {limit:,} bytes")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        found = dict(_headed(workbook.sheets(data, name, limit), required, name, None))
-        if len(found) > 1:
-            raise InputError(f"{name} has a table on each of the sheets {', '.join(found)}: keep one")
-        return found.popitem()[1]
+        first, *others = _headed(workbook.sheets(data, name, limit), required, name, None)
+        if others:
+            titles = ", ".join(sheet.title for sheet in (first, *others))
+            raise InputError(f"{name} has a table on each of the sheets {titles}: keep one")
+        return first
     text, guessed = _decoded(data, name)
     doubtful = re.compile(_LOCAL * (1 if exact else 3)) if guessed else None
     # The separator is the one that reveals the required headings, so no cell's content can mislead.
     readings = ((separator, partial(_records, text, separator, name)) for separator in _SEPARATORS)
-    return next(_headed(readings, required, name, doubtful))[1]
+    return next(_headed(readings, required, name, doubtful))
 
 
 def _decoded(data: bytes, name: str) -> tuple[bytes, bool]:
@@ -164,7 +166,7 @@ def _headed(
     required: Collection[str],
     name: str,
     doubtful: re.Pattern[str] | None,
-) -> Iterator[tuple[str, Sheet]]:
+) -> Iterator[Sheet]:
     """Those of the titled readings that have the header near their top. Raises HeaderError if none has."""
     missing = list(required)
     for title, records in readings:
@@ -172,7 +174,7 @@ def _headed(
             lacking = [column for column in required if column not in headings]
             missing = min(missing, lacking, key=len)
             if not lacking:
-                yield title, Sheet(name, _columns(headings, name), required, records, number, doubtful)
+                yield Sheet(name, title, _columns(headings, name), required, records, number, doubtful)
                 break
     if missing:
         raise HeaderError(

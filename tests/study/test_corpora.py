@@ -135,6 +135,8 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(tmp_path):
         ("id,file,speaker,label\n1,01.wav,P001,sad", "without a path column"),
         ("id;x;y\ns1_an_1;1,234;0.5", "row 2, column x: '1,234'"),
         ('id,x\ns1_an_1,"1,250"\ns1_an_2,980', "row 2, column x: '1,250' .* may group thousands"),
+        ("id;x\ns1_an_1;1.250\ns1_an_2;980", "row 2, column x: '1.250' .* may group thousands"),
+        ("id;x\ns1_an_1;0,5\ns1_an_2;1.250", "row 3, column x: '1.250' .* may group thousands"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, text, cause):

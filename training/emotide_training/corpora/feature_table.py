@@ -11,7 +11,7 @@ from emotide_training.corpora.clip import Clip, spell
 
 _DESCRIPTIVE = ("id", "speaker", "label")
 _NUMERIC = re.compile(r"\W*\d")
-_GROUPED = re.compile(r"\W?[1-9]\d{0,2}(,\d{3})+")  # 1,250 could be a whole number
+_GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,]\d{3})+")  # 1,250 could be a whole number
 _LARGEST = 1e30  # stays finite in float32
 
 
@@ -46,26 +46,28 @@ def _feature_columns(sheet: sheets.Sheet) -> tuple[str, ...]:
 
 
 def _decimal_mark(sheet: sheets.Sheet, columns: tuple[str, ...]) -> str:
-    """A comma only where no number has a point, and some comma cannot be grouping thousands."""
-    mark = "."
+    """The mark that some number proves to be decimal, or "" if none does."""
+    mark = ""
     for cell in (row[column] for row in sheet for column in columns):
-        if "." in cell:
+        # Points group thousands only where the list separator is a semicolon.
+        if "." in cell and not (sheet.title == ";" and _GROUPED.fullmatch(cell)):
             return "."
-        if mark == "." and "," in cell and not _GROUPED.fullmatch(cell):
+        if not mark and "," in cell and not _GROUPED.fullmatch(cell):
             mark = ","
     return mark
 
 
 def _number(row: sheets.Row, column: str, decimal: str, where: str) -> float:
-    with_point = row[column].replace(decimal, ".").replace("\N{MINUS SIGN}", "-")
+    text = row[column].replace("\N{MINUS SIGN}", "-")
     try:
-        if abs(value := float(with_point)) < _LARGEST:
+        value = float(text.replace(",", ".") if decimal == "," else text)
+        if abs(value) < _LARGEST and (decimal == "." or "." not in text):
             return value
     except ValueError:
         pass
     hint = "a file without a path column is read as a feature table"
-    if _GROUPED.fullmatch(row[column]):
-        hint = "its comma may group thousands: save it as a workbook, or with decimal points and no grouping"
+    if _GROUPED.fullmatch(text):
+        hint = "its mark may group thousands: save the table as a workbook, or without thousands separators"
     raise InputError(
         f"{where}, column {column}: {row[column]!r} is not a plain number under {_LARGEST:g} ({hint})"
     )
