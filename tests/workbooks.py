@@ -10,5 +10,6 @@ def saved(kind, **sheets):
     file = io.BytesIO()
     with pandas.ExcelWriter(file, engine={"xlsx": "openpyxl", "ods": "odf"}[kind]) as writer:
         for title, rows in sheets.items():
-            pandas.DataFrame(rows, dtype=object).to_excel(writer, sheet_name=title, header=False, index=False)
+            table = pandas.DataFrame([dict(enumerate(row)) for row in rows], dtype=object)
+            table.to_excel(writer, sheet_name=title, header=False, index=False)
     return file.getvalue()
