@@ -1,13 +1,15 @@
+import re
 import shlex
 import subprocess
 
 import httpx
+import pytest
 
 from emotide_agent import agent, status
 from emotide_agent.buttons import parse_pins
 from emotide_hub import participants, server
 from tests.docs.machine import Machine
-from tests.docs.manual import examples, fill_in
+from tests.docs.manual import ROOT, examples, fill_in
 from tests.needs import eventually, free_port
 
 INSTALL, OPTIONS, HAND_OVER, TAKE_BACK = examples("docs/raspberry-pi.md", "sh")
@@ -38,3 +40,12 @@ def test_a_device_is_set_up_handed_to_a_wearer_and_taken_back(tmp_path):
 
 def test_the_example_leaves_the_pins_of_an_i2s_microphone_free():
     assert not set(parse_pins(OPTIONS.split()[-1]).values()) & {18, 19, 20, 21}
+
+
+@pytest.mark.parametrize(("controllers", "done"), [("cpu io pids", "swapoff -a\n"), ("cpu memory pids", "")])
+def test_swap_is_turned_off_where_the_units_limit_would_do_nothing(tmp_path, controllers, done):
+    (tmp_path / "cgroup.controllers").write_text(controllers)
+    (line,) = re.findall(r"ExecStartPre=\+(.*)", (ROOT / "deploy/emotide-agent.service").read_text())
+    *shell, script = shlex.split(line.replace("/sys/fs/cgroup", str(tmp_path)))
+    stand_in = 'swapoff() { echo swapoff "$@"; }; '
+    assert subprocess.check_output([*shell, stand_in + script], text=True) == done
