@@ -39,8 +39,8 @@ paho.mqtt.client._socketpair_compat = _wake_up_pair
 class Connection:
     """Callbacks run in the network thread.
 
-    `on_change` is told whenever `ready` is set or cleared, or the first topic is refused. `greeting` is a
-    topic and a payload, which go out on each connection before it subscribes.
+    `on_change` is told whenever `ready` is set or cleared, or the login or the first topic is refused.
+    `greeting` is a topic and a payload, which go out on each connection before it subscribes.
     """
 
     def __init__(
@@ -92,6 +92,7 @@ class Connection:
     def _connected(self, client: Client, _data: Any, _flags: Any, code: ReasonCode, _properties: Any) -> None:
         if code.is_failure:
             self.problem = f"the broker at {self._broker} refused the login ({code})"
+            self._on_change(False)
             return
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
         if self._greeting:

@@ -15,6 +15,7 @@ from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
 from emotide_hub.hub import Hub
 from emotide_hub.server import running
+from emotide_hub.staff import accounts
 from tests.fleet import Device, estimate, rows
 from tests.release import bundles
 from tests.release.rig import publish
@@ -174,3 +175,14 @@ def test_every_row_survives_a_move_to_postgres_and_back(tmp_path, postgres):
         with Hub.open(tmp_path / name) as hub:
             assert contents(hub) == before and before["bridges"] and before["release_chunks"]
             back_up(hub, tmp_path / "hub.zip")
+
+
+def test_a_clinician_who_was_taken_off_a_participant_stays_off(hub, tmp_path):
+    Device(hub)
+    stays, _ = (accounts.create(hub, name, "clinician") for name in ("stays", "left"))
+    accounts.assign(hub, 1, ["stays", "left"])
+    back_up(hub, tmp_path / "hub.zip")
+    accounts.assign(hub, 1, ["stays"])
+    restore(tmp_path / "hub.zip", tmp_path / "again", take_over=True)
+    with Hub.open(tmp_path / "again") as again:
+        assert rows(again, schema.assignments) == [(stays, 1)]

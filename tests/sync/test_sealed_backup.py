@@ -100,3 +100,11 @@ def test_a_new_hub_does_not_overwrite_the_backups_of_a_lost_one(command, tmp_pat
     command("invite P001 --data new")
     assert "another hub's backup" in command("backup hub.zip --data new", status=1).err
     assert (tmp_path / "hub.zip").read_bytes() == before
+
+
+def test_a_damaged_key_is_named_and_replaced_and_the_pages_stay_up(command, tmp_path):
+    (tmp_path / "hub" / recovery.KEYS).write_bytes(bytes(75))
+    assert "recovery-key --new" in command("backup hub.zip", status=1).err
+    with Hub.open(tmp_path / "hub") as hub:
+        assert REMINDER in Site(hub).admin.read("/")
+    command("recovery-key --new"), command("backup hub.zip")

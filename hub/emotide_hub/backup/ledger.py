@@ -1,5 +1,5 @@
 """What a restore must not undo, kept outside the database: who is enrolled, withdrawn, revoked or erased,
-which signing keys are retired, and which releases are halted.
+who may see them, which signing keys are retired, and which releases are halted.
 
 Each line is one participant's standing, or that of the releases, at one time. The ledger lies in the data
 folder, with a copy beside the backups, where it outlives the hub's disk.
@@ -23,7 +23,7 @@ from emotide_hub import config, schema
 from emotide_hub.backup import recovery
 from emotide_hub.config import Config
 from emotide_hub.hub import Hub
-from emotide_hub.schema import devices, participants, studies
+from emotide_hub.schema import accounts, assignments, devices, participants, studies
 
 log = logging.getLogger(__name__)
 _FOR_GOOD = ("public_key", "enrolled_at", "revoked_at", "wiped_at")  # of a device; staff can undo a stop
@@ -53,6 +53,7 @@ class Standing(msgspec.Struct, frozen=True):
     erasure_requested_at: float | None
     erased_at: float | None
     devices: list[DeviceStanding]
+    clinicians: list[str] | None = None  # their accounts' names; older lines do not say
     format: Literal[1] = 1
 
 
@@ -76,6 +77,10 @@ def standings(connection: Connection, now: float, which: ColumnElement[bool] | N
     owned = defaultdict(list)
     for device in connection.execute(select(devices).join(participants).where(which)):
         owned[device.participant].append(msgspec.convert(device, DeviceStanding, from_attributes=True))
+    seen_by = defaultdict(list)
+    assigned = select(participants.c.id, accounts.c.name).select_from(assignments).join(accounts)
+    for id, name in connection.execute(assigned.join(participants).where(which)):
+        seen_by[id].append(name)
     query = select(participants, studies.c.name, studies.c.settings).join(studies).where(which)
     found = []
     for row in connection.execute(query):
@@ -83,6 +88,7 @@ def standings(connection: Connection, now: float, which: ColumnElement[bool] | N
             "at": now,
             "study": row.name,
             "devices": owned[row.id],
+            "clinicians": seen_by[row.id],
             "format": 1,
         }
         found.append(Standing(**{field: values[field] for field in Standing.__struct_fields__}))

@@ -80,5 +80,9 @@ def _apply(connection: Connection, standing: Standing) -> None:
         values = msgspec.structs.asdict(device) | {"participant": participant, "order": order}
         statement = insert(connection, schema.devices).values(values)
         connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
+    if standing.clinicians is not None:
+        allowed = select(schema.accounts.c.id).where(schema.accounts.c.name.in_(standing.clinicians))
+        own = schema.assignments.delete().filter_by(participant=participant)
+        connection.execute(own.where(schema.assignments.c.account.not_in(allowed)))
     if standing.erased_at is not None:
         participants.purge(connection, participant, standing.erased_at)

@@ -8,7 +8,7 @@ from filelock import FileLock
 from pyrage.x25519 import Identity
 
 from emotide.errors import InputError
-from emotide.files import write_private
+from emotide.files import set_aside, write_private
 from emotide_hub import config
 from emotide_hub.config import Config
 
@@ -44,7 +44,15 @@ def keep(data: Path, keys: list[Identity]) -> None:
 def current(data: Path, *, renew: bool = False) -> Identity:
     """Made when it is first needed, so that no backup waits for the operator."""
     with FileLock(data / "recovery.lock"):
-        keys = held(data)
+        try:
+            keys = held(data)
+        except InputError as error:
+            if not renew:
+                raise InputError(
+                    f"{error}: put your copy there, or run 'emotide hub recovery-key --new'"
+                ) from None
+            set_aside(data / KEYS)
+            keys = []
         if renew or not keys:
             keys.append(Identity.generate())
             keep(data, keys)
@@ -57,7 +65,10 @@ def public(key: Identity) -> str:
 
 def is_unsaved(data: Path) -> bool:
     """Whether backups are sealed to a key that the hub's disk alone may hold."""
-    keys = held(data)
+    try:
+        keys = held(data)
+    except InputError:  # damaged, which must not take the pages down; the next backup names it
+        return True
     return bool(keys) and public(keys[-1]) != Config.load(data).saved_recovery_key
 
 

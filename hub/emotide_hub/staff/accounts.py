@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from emotide.errors import InputError
 from emotide_hub import database, schema
+from emotide_hub.backup import ledger
 from emotide_hub.hub import Hub
 from emotide_hub.schema import accounts, assignments, sign_in_attempts
 from emotide_hub.staff import sessions
@@ -108,6 +109,7 @@ def assign(hub: Hub, participant: int, names: Collection[str]) -> None:
         connection.execute(delete(assignments).where(assignments.c.participant == participant))
         for account in {find(connection, name).id for name in names}:
             connection.execute(insert(assignments).values(account=account, participant=participant))
+        ledger.note(hub, connection, participant)
 
 
 def _shut_out(connection: Connection, account: int, *, disabled: bool) -> None:
