@@ -75,6 +75,7 @@ class Agent:
         self._durable, self._online = durable, online
         self._stopping = threading.Event()
         self._fault: str | None = None
+        self._forgotten = False
         self._chores_due = -float("inf")
         self._heard: float | None = None  # the monotonic time that the tracker's stream has reached
 
@@ -155,6 +156,7 @@ class Agent:
         if (hold := self.hold()) is not None:
             self.take = self._fault = None
             self.diary.expire()
+        self._forget_if_left()
         view = View(hold, self._fault, self.diary.question, self.take is not None)
         if view != self.view:
             self.view, self._chores_due = view, -float("inf")
@@ -188,6 +190,19 @@ class Agent:
             if take.label is not None and take.reports:
                 self.diary.note_acting(take.label, take.start, take.reports)
             self.learn()
+
+    def _forget_if_left(self) -> None:
+        """Once the wearer's part on this device is over, delete their voice profile and features."""
+        left = permission.has_left(self.link.desired, self.wearer)
+        if left and not self._forgotten:
+            self.diary.expire()
+            self.updates.cancel()
+            self.adopt(Tracker(self.tracker.model, classes=self.tracker.classes))
+            self.wearer.choices.answers.clear()
+            self.wearer.choices.acted.clear()
+            self.folder.remove(TRACKER)
+            self.wearer.save()
+        self._forgotten = left
 
     def _load(self, model: Model) -> Tracker:
         # With the model's own classes for now, so that only damage can set the file aside.
@@ -278,6 +293,7 @@ class Agent:
                     self._store(self.tracker.flush())
             self.diary.expire()
             self.coverage.close()
+            self._forget_if_left()
 
     def _close(self) -> None:
         self.source.close()

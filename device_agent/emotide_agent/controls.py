@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from emotide import wire
 from emotide.audio import RATE, Floats
 from emotide.errors import InputError
-from emotide.tracker import Tracker
 from emotide_agent.agent import Agent
-from emotide_agent.folder import TRACKER
 from emotide_agent.permission import EXPLANATIONS, FINAL
 from emotide_agent.voice import Take
 
@@ -54,7 +52,7 @@ class Controls:
 
     def resume(self) -> None:
         with self._acting(before_consent=True) as agent:
-            agent.wearer.resume()
+            agent.wearer.resume(agent.now())
 
     def start_voice(self, label: str | None = None) -> None:
         with self._acting() as agent:
@@ -90,12 +88,10 @@ class Controls:
             if agent.hold() == "erased":
                 return
             agent.wearer.choices.withdrawn = True
-            agent.wearer.choices.answers.clear()
-            agent.refresh()
+            agent.diary.expire()
             agent.outbox.add(wire.Withdrawal(erase))
             agent.wearer.save()
-            agent.adopt(Tracker(agent.tracker.model, classes=agent.tracker.classes))
-            agent.folder.remove(TRACKER)
+            agent.refresh()
             agent.link.hurry()
 
     def _learn_voice(self, samples: Floats, label: str | None) -> list[str]:

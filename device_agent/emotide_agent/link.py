@@ -8,16 +8,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from emotide import wire
 from emotide.channel import Channel
 from emotide.errors import HubError
 from emotide.sealing import Rejected
-from emotide_agent.clock import Clock
+from emotide_agent.clock import Clock, zone_of
 from emotide_agent.identity import Identity, forget, load_desired, save_desired
 from emotide_agent.outbox import Outbox
 
 log = logging.getLogger(__name__)
 FIRST_PATIENCE, LAST_PATIENCE = 1.0, 30.0  # seconds; doubled at each silence, so a busy hub is not swamped
+MOST_STEPS = 3
 
 
 class Link:
@@ -34,7 +37,10 @@ class Link:
         self._syncing = threading.Lock()
         self._wanted, self._done = 1, 0  # syncs asked for, and the last of those that is complete
         self._closed = self._left = False
+        self.lost = 0  # records that the hub never stored, once the outbox is wiped
+        self._tried: int | None = None  # the desired version under which refused records were last offered
         self._reply: wire.Reply | None = None  # the last, while its turn is unspent
+        self._steps = 0  # of the hub's clock, in this sync
         self._patience = FIRST_PATIENCE
         self._problem: str | None = None
 
@@ -62,7 +68,7 @@ class Link:
             return self._wanted
 
     def drain(self, timeout: float | None = None) -> bool:
-        """Wait until the hub has acknowledged every record so far, or has ordered them erased."""
+        """Wait until the hub has stored or refused every record so far, or has ordered them erased."""
         wanted = self.hurry()
         with self._changed:
             return self._changed.wait_for(lambda: self._done >= wanted or self._erasing(), timeout)
@@ -75,10 +81,12 @@ class Link:
         deadline = time.monotonic() + timeout
         self._left = True
         with self._syncing:
+            if not self._outbox.wiped:
+                self.lost = self._outbox.unsent + sum(self._outbox.refused().values())
             self._outbox.wipe()
         while self._channel.connection.ready.wait(deadline - time.monotonic()):
             with suppress(HubError):
-                self._channel.ask(wire.Farewell(), 2)
+                self._channel.ask(wire.Farewell(self.lost), 2)
                 forget(self._state)
                 return True
             if time.monotonic() > deadline:
@@ -122,11 +130,16 @@ class Link:
                     self._changed.notify_all()
 
     def _sync(self) -> None:
-        limit = wire.MAX_RECORDS
+        limit, self._steps = wire.MAX_RECORDS, 0
         while not (self._left or self._erasing()):
+            if self._steps > MOST_STEPS:  # each would have records sent again, without end
+                raise ValueError("the hub's clock keeps jumping: do its workers agree on the time?")
             if self._reply is None:
                 self._exchange(wire.Hello(self.desired.version))
                 continue
+            if self._tried != self.desired.version:  # staff may have put right what the hub objected to
+                self._tried = self.desired.version
+                self._outbox.retry()
             unsent = self._outbox.unsent
             series = self._outbox.oldest(limit)
             batch = wire.Batch(
@@ -134,22 +147,23 @@ class Link:
                 turn=self._reply.turn,
                 run=self._outbox.run,
                 version=self.desired.version,
-                health=self._health(),
+                health=replace(self._health(), refused=self._outbox.refused(), zone=zone_of(self._clock)),
                 unsent=max(0, unsent - sum(len(each.records) for each in series)),
                 series=series,
             )
             try:
-                reply = self._exchange(batch)
+                settled = self._exchange(batch)
             except Rejected:
                 if not series:
                     raise
                 limit //= 2
                 continue
             # After a change of desired state, one more batch tells the hub that it has arrived.
-            if reply.taken and not batch.unsent and batch.version == self.desired.version:
+            if settled and not batch.unsent and batch.version == self.desired.version:
                 return
 
-    def _exchange(self, request: wire.Hello | wire.Batch) -> wire.Reply:
+    def _exchange(self, request: wire.Hello | wire.Batch) -> bool:
+        """True where a batch was taken, and its reply leaves nothing to send again or to tell the hub."""
         self._reply = None
         boot, sent, began = self._clock.boot, self._clock.monotonic(), time.monotonic()
         reply = self._channel.ask(request, self._patience)
@@ -157,7 +171,8 @@ class Link:
             raise ValueError(f"the hub answered with {reply}")
         if reply.taken:
             self._patience = min(max(FIRST_PATIENCE, 4 * (time.monotonic() - began)), LAST_PATIENCE)
-        self._outbox.settle(reply, boot, sent, self._clock.monotonic())
+        redated = self._outbox.settle(reply, boot, sent, self._clock.monotonic())
+        self._steps += redated
         self._reply, self.last_contact = reply, reply.now_ms / 1000
         desired = self.desired
         if reply.desired and reply.desired.version > desired.version:
@@ -167,4 +182,4 @@ class Link:
                 save_desired(self._state, desired)
                 self._saved = desired
         self.desired = desired
-        return reply
+        return reply.taken and not (redated or reply.refused)

@@ -3,47 +3,30 @@
 import itertools
 import secrets
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import msgspec
 
 from emotide import wire
 from emotide.errors import InputError
 from emotide.sealing import Rejected, decode_body
-from emotide_agent.clock import Clock
+from emotide_agent import outbox_times
+from emotide_agent.clock import Clock, look, utc_offset
 from emotide_agent.outbox_file import OutboxFile
+from emotide_agent.outbox_schema import STEPS
 
+T = TypeVar("T")
 NAME = "outbox.db"
 KEEP_MS = 30 * 86_400_000
-LONGEST_ROUND_TRIP = 60  # seconds; a longer one says too little about the time
-SLACK_MS = 1_000  # an origin that is this near the truth is left alone
-
-# The checks are the wire's limits: a value that has rotted past them would spoil every batch that held it.
-_SCHEMA = """
-CREATE TABLE boots (
-    id TEXT PRIMARY KEY,
-    origin_ms INTEGER NOT NULL CHECK (typeof(origin_ms) = 'integer' AND abs(origin_ms) < 1 << 43),
-    anchored INTEGER NOT NULL
-);
-CREATE TABLE hub (epoch INTEGER, heard_ms INTEGER NOT NULL, one INTEGER UNIQUE DEFAULT 1 CHECK (one IS 1));
-INSERT INTO hub (heard_ms) VALUES (0);
-CREATE TABLE records (
-    run TEXT CHECK (typeof(run) = 'text' AND length(run) = 16 AND run NOT GLOB '*[^0-9a-f]*'),
-    number INTEGER CHECK (typeof(number) = 'integer' AND number >> 31 = 0),
-    boot TEXT CHECK (typeof(boot) = 'text'),
-    monotonic_ms INTEGER CHECK (typeof(monotonic_ms) = 'integer' AND abs(monotonic_ms) < 1 << 43),
-    utc_offset INTEGER CHECK (typeof(utc_offset) = 'integer' AND abs(utc_offset) <= 1080),
-    body BLOB CHECK (typeof(body) = 'blob'),
-    settled_ms INTEGER,
-    UNIQUE (run, number)
-);
-CREATE INDEX settled ON records (settled_ms)
-"""
+HELD = 2**62  # `settled_ms` of a refused record, which is neither unsent nor ever old enough to delete
 _UNSENT = "SELECT count(*) FROM records WHERE settled_ms IS NULL"
+_REFUSED = f"""SELECT CAST(refusal AS BLOB), count(*) FROM records
+    WHERE settled_ms = {HELD} AND run = coalesce(?, run) GROUP BY 1 ORDER BY 2 DESC LIMIT 9"""
+_INSERT = "INSERT INTO records (boot, run, number, monotonic_ms, utc_offset, body) VALUES (?, ?, ?, ?, ?, ?)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +37,14 @@ class Kept:
     body: wire.Body
 
 
+@dataclass(frozen=True)
+class Taken:
+    """A recording whose records have been kept."""
+
+    run: str
+    start: float  # Unix seconds
+
+
 class Outbox:
     """Safe to share between threads. A simulation may do without `durable`, the wait for the disk."""
 
@@ -61,12 +52,16 @@ class Outbox:
         self.run = secrets.token_hex(8)
         self._numbers = itertools.count()
         self._clock = clock
-        self._file = OutboxFile(state / NAME, _SCHEMA, durable)
+        self._file = OutboxFile(state / NAME, STEPS, durable)
+        self.wiped = False
+        self._gathered: list[tuple[str, int, int, int, bytes]] | None = None
+        self._stated: float | None = None  # the origin of the recording that is being gathered
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.note_time()
         self._file.close()
 
     @property
@@ -81,12 +76,20 @@ class Outbox:
     def unsent(self) -> int:
         return self._file.run(lambda database: database.execute(_UNSENT).fetchone()[0])
 
-    def add(self, body: wire.Body, at: float | None = None, utc_offset: int | None = None) -> str:
+    def refused(self, run: str | None = None) -> dict[str, int]:
+        """How many records the hub has refused, by reason. They are kept, and offered again by `retry`."""
+        return self._file.run(lambda database: _refused(database, run))
+
+    def retry(self) -> None:
+        self._file.run(_retry)
+
+    def add(self, body: wire.Body, at: float | None = None) -> str:
         """Keep a record that starts `at` on the monotonic clock, or now, and give its id."""
+        at = self._clock.monotonic() if at is None else at
         record = wire.Record(
             next(self._numbers),
-            round((self._clock.monotonic() if at is None else at) * 1000),
-            self._clock.utc_offset() if utc_offset is None else utc_offset,
+            round(at * 1000),
+            utc_offset(self._clock, (self._origin() if self._stated is None else self._stated) + at),
             msgspec.Raw(msgspec.msgpack.encode(body)),
         )
         try:
@@ -94,21 +97,51 @@ class Outbox:
             msgspec.msgpack.decode(record.body, type=wire.Body)
         except msgspec.ValidationError as error:
             raise InputError(f"the hub would refuse this {type(body).__name__}: {error}") from None
-        boot = self._clock.boot
-        row = (self.run, record.number, boot, record.monotonic_ms, record.utc_offset, bytes(record.body))
+        row = (self.run, record.number, record.monotonic_ms, record.utc_offset, bytes(record.body))
+        if self._gathered is None:
+            self._file.run(lambda database: database.execute(_INSERT, (self._stretch(database), *row)))
+        else:
+            self._gathered.append(row)
+        return wire.record_id(self.run, record.number)
+
+    def taken(self, digest: bytes) -> Taken | None:
+        query = "SELECT run, start_ms / 1000.0 FROM recordings WHERE digest = ?"
+        found = self._file.run(lambda database: database.execute(query, (digest,)).fetchone())
+        return Taken(*found) if found else None
+
+    @contextmanager
+    def taking(self, digest: bytes, at: float, stated: float | None) -> Iterator[None]:
+        """Keep all that is added from a recording, or on an error none of it.
+
+        It starts `at` on the monotonic clock, which is the Unix time `stated`, if one is.
+        """
+        rows = self._gathered = []
+        origin = self._stated = None if stated is None else stated - at
+        try:
+            yield
+        finally:
+            self._gathered = self._stated = None
+        start_ms = round((self._origin() + at if stated is None else stated) * 1000)
 
         def insert(database: sqlite3.Connection) -> None:
-            origin, anchored = self._origin(database)
-            if not anchored:
-                database.execute("REPLACE INTO boots VALUES (?, ?, 0)", (boot, origin))
-            database.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
+            id = (
+                self._stretch(database)
+                if origin is None
+                else outbox_times.fix(database, round(origin * 1000))
+            )
+            database.executemany(_INSERT, ((id, *row) for row in rows))
+            database.execute("INSERT INTO recordings VALUES (?, ?, ?)", (digest, self.run, start_ms))
 
         self._file.run(insert)
-        return wire.record_id(self.run, record.number)
 
     def now(self) -> float:
         """Unix seconds: by the hub's clock once this boot has heard it, and never before it last did."""
-        return self._file.run(self._origin)[0] / 1000 + self._clock.monotonic()
+        return self._origin() + self._clock.monotonic()
+
+    def note_time(self) -> None:
+        """That the device is still on, and what its wall clock reads."""
+        if not self.wiped:
+            self._file.run(self._stretch)
 
     def since(self, start: float) -> list[Kept]:
         """The records from a Unix time on, oldest first, without those that were taken back."""
@@ -127,60 +160,88 @@ class Outbox:
 
     def oldest(self, limit: int) -> list[wire.Series]:
         """Unsent records. Those of this boot wait until it is anchored, so that they are timed right."""
-        query = """SELECT run, coalesce(origin_ms, 0), anchored, number, monotonic_ms, utc_offset, body
+        query = """SELECT run, coalesce(origin_ms, 0), anchored, redated,
+                number, monotonic_ms, utc_offset, body
             FROM records LEFT JOIN boots ON boot = id WHERE settled_ms IS NULL AND (anchored OR boot != ?)
             ORDER BY records.rowid LIMIT ?"""
-        rows = self._file.run(lambda database: database.execute(query, (self._clock.boot, limit)).fetchall())
+        rows = self._file.run(
+            lambda database: database.execute(query, (self._stretch(database), limit)).fetchall()
+        )
         return [
-            wire.Series(run, origin, bool(anchored), [_record(*row[3:]) for row in group])
-            for (run, origin, anchored), group in itertools.groupby(rows, lambda row: row[:3])
+            wire.Series(run, origin, bool(anchored), [_record(*row[4:]) for row in group], bool(redated))
+            for (run, origin, anchored, redated), group in itertools.groupby(rows, lambda row: row[:4])
         ]
 
-    def settle(self, reply: wire.Reply, boot: str, sent: float, received: float) -> None:
-        """Take in a reply to a request that was `sent`, and answered, at these monotonic times of `boot`."""
+    def settle(self, reply: wire.Reply, boot: str, sent: float, received: float) -> bool:
+        """Take in a reply to a request that was `sent`, and answered, at these monotonic times of `boot`.
 
-        def update(database: sqlite3.Connection) -> None:
+        True where its time makes records worth sending again.
+        """
+        reasons = itertools.chain(reply.reasons, itertools.repeat("for a reason that the hub does not give"))
+        verdicts = [
+            *((reply.now_ms, None, id) for id in reply.stored),
+            *((HELD, reason, id) for id, reason in zip(reply.refused, reasons, strict=False)),
+        ]
+
+        def update(database: sqlite3.Connection) -> bool:
             if database.execute("SELECT epoch FROM hub").fetchone() != (reply.epoch,):
                 database.execute("UPDATE records SET settled_ms = NULL")
             database.execute("UPDATE hub SET epoch = ?, heard_ms = ?", (reply.epoch, reply.now_ms))
             database.executemany(
-                "UPDATE records SET settled_ms = ? WHERE run = ? AND number = ?",
-                _settled(reply.now_ms, reply.stored + reply.refused),
+                "UPDATE records SET settled_ms = ?, refusal = ? WHERE run = ? AND number = ?",
+                ((at, reason, *id.partition("-")[::2]) for at, reason, id in verdicts),
             )
+            times = reply.now_ms, round(sent * 1000), round(received * 1000)
+            news = boot == self._clock.boot and outbox_times.hear(database, look(self._clock), *times)
+            if news:
+                _retry(database)
             database.execute("DELETE FROM records WHERE settled_ms < ?", (reply.now_ms - KEEP_MS,))
-            if boot == self._clock.boot and received - sent <= LONGEST_ROUND_TRIP:
-                earliest, latest = reply.now_ms - received * 1000, reply.now_ms - sent * 1000
-                origin, anchored = self._origin(database)
-                if not (anchored and earliest - SLACK_MS <= origin <= latest + SLACK_MS):
-                    database.execute(
-                        "REPLACE INTO boots VALUES (?, ?, 1)", (boot, round((earliest + latest) / 2))
-                    )
+            return news
 
-        self._file.run(update)
+        return self._file.run(update)
 
     def wipe(self) -> None:
+        self.wiped = True
         self._file.delete()
 
-    def _origin(self, database: sqlite3.Connection) -> tuple[int, bool]:
-        query = "SELECT origin_ms FROM boots WHERE id = ? AND anchored"
-        if found := database.execute(query, (self._clock.boot,)).fetchone():
-            return found[0], True
-        # A boot that has not heard the hub began after the last one that did.
-        (heard,) = database.execute("SELECT heard_ms FROM hub").fetchone()
-        guess = round((self._clock.wall() - self._clock.monotonic()) * 1000)
-        return min(max(guess, heard), 2**43 - 1), False
+    def _stretch(self, database: sqlite3.Connection) -> str:
+        return outbox_times.note(database, look(self._clock))[0]
+
+    def _origin(self) -> float:
+        boot, wall = self._clock.boot, round((self._clock.wall() - self._clock.monotonic()) * 1000)
+        return self._file.run(lambda database: outbox_times.origin(database, boot, wall)) / 1000
 
 
 def count_unsent(state: Path) -> int:
+    return _peek(state, 1, lambda database: database.execute(_UNSENT).fetchone()[0]) or 0
+
+
+def count_refused(state: Path) -> dict[str, int]:
+    return _peek(state, 2, _refused) or {}
+
+
+def _peek(state: Path, since_format: int, read: Callable[[sqlite3.Connection], T]) -> T | None:
     """For another process than the agent's. Changes nothing."""
     if not (state / NAME).exists():
-        return 0
+        return None
     try:
         with closing(sqlite3.connect(state / NAME, timeout=10)) as database:
-            (ready,) = database.execute("PRAGMA user_version").fetchone()
-            return database.execute(_UNSENT).fetchone()[0] if ready else 0
+            (found,) = database.execute("PRAGMA user_version").fetchone()
+            return read(database) if found >= since_format else None
     except sqlite3.DatabaseError as error:
         raise InputError(f"{state / NAME} cannot be read: {error}") from None
+
+
+def _refused(database: sqlite3.Connection, run: str | None = None) -> dict[str, int]:
+    # Only what the wire takes, whatever has become of the text on the disk.
+    return {
+        (reason or b"").replace(b"\0", b"")[:64].decode(errors="replace"): count
+        for reason, count in database.execute(_REFUSED, (run,))
+    }
+
+
+def _retry(database: sqlite3.Connection) -> None:
+    database.execute("UPDATE records SET settled_ms = NULL WHERE settled_ms = ?", (HELD,))
 
 
 def _record(number: int, monotonic_ms: int, utc_offset: int, body: bytes) -> wire.Record:
@@ -190,7 +251,3 @@ def _record(number: int, monotonic_ms: int, utc_offset: int, body: bytes) -> wir
         # A body that has rotted on the disk goes as nil, for the hub to refuse, and spoils no batch.
         raw = msgspec.Raw(msgspec.msgpack.encode(None))
     return wire.Record(number, monotonic_ms, utc_offset, raw)
-
-
-def _settled(now_ms: int, ids: Iterable[str]) -> Iterable[tuple[int, str, str]]:
-    return ((now_ms, *record.partition("-")[::2]) for record in ids)

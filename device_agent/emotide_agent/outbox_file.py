@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,6 @@ from emotide.files import set_aside
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-FORMAT = 1
 RETRY_SECONDS = 10
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _UNWRITABLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
@@ -27,11 +26,13 @@ class _Damage(Exception):
 class OutboxFile:
     """While the disk takes nothing, the whole database lives in memory; it is written back when it can be."""
 
-    def __init__(self, path: Path, schema: str, durable: bool) -> None:
+    def __init__(self, path: Path, steps: Sequence[str], durable: bool) -> None:
         self.problem: str | None = None
         self.in_memory = False
         self._path, self._durable = path, durable
-        self._schema = f"BEGIN; {schema}; PRAGMA user_version = {FORMAT}; COMMIT"
+        self._steps = [
+            f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT" for number, step in enumerate(steps, 1)
+        ]
         self._lock = threading.RLock()
         self._retry_at = 0.0
         self._database: sqlite3.Connection | None = None
@@ -99,16 +100,18 @@ class OutboxFile:
 
     def _prepare(self, database: sqlite3.Connection) -> sqlite3.Connection:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        if not (layout := _layout(database)):
-            database.executescript(self._schema)
-            return database
         with closing(sqlite3.connect(":memory:")) as fresh:
-            fresh.executescript(self._schema)
-            as_made = layout == _layout(fresh)
-        if version > FORMAT and not as_made:
+            layouts = [
+                _layout(fresh),
+                *(_layout(fresh.executescript(step).connection) for step in self._steps),
+            ]
+        layout = _layout(database)
+        if version > len(self._steps) and layout not in layouts:
             raise InputError(f"{self._path} was written by a newer version of emotide")
-        if not as_made or database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+        if layout not in layouts or database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
             raise _Damage("its structure is broken")
+        for step in self._steps[layouts.index(layout) :]:
+            database.executescript(step)
         return database
 
     def _move_to_memory(self) -> sqlite3.Connection:
@@ -148,9 +151,12 @@ def _salvage(damaged: Path, database: sqlite3.Connection) -> None:
                 with suppress(sqlite3.DatabaseError, UnicodeDecodeError, MemoryError):
                     for rowid, *row in old.execute(f"SELECT rowid, * FROM {table} ORDER BY rowid {way}"):
                         rows[rowid] = row
+            names = [column[1] for column in database.execute(f"PRAGMA table_info({table})")]
             for _, row in sorted(rows.items()):
                 with suppress(sqlite3.DatabaseError):
-                    database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+                    # A file of an older format lacks the last columns.
+                    columns, marks = ", ".join(names[: len(row)]), ", ".join("?" * len(row))
+                    database.execute(f"INSERT INTO {table} ({columns}) VALUES ({marks})", row)
 
 
 def _code(error: sqlite3.Error) -> int:

@@ -19,6 +19,30 @@ EXPLANATIONS: dict[Hold, str] = {
 }
 
 
+def has_left(desired: wire.Desired, wearer: Wearer) -> bool:
+    """By their own withdrawal, or the hub's order. Version 0 is no order: it stands in for lost settings."""
+    return desired.order != "erase" and (
+        wearer.choices.withdrawn or (desired.order == "stop" and desired.version > 0)
+    )
+
+
+def objection(wearer: Wearer, start: float, end: float) -> str | None:
+    """Why a recording between these Unix times may not be taken, even if one could be now."""
+
+    def when(at: float) -> str:
+        return wearer.local(at).isoformat(timespec="seconds")
+
+    consented_at = wearer.choices.consented_at
+    if consented_at is not None and start < consented_at:
+        return f"it would start at {when(start)}, before the wearer consented at {when(consented_at)}"
+    for since, until in wearer.choices.paused:
+        if start < until and since < end:
+            return (
+                f"from {when(start)}, it would overlap the wearer's pause from {when(since)} to {when(until)}"
+            )
+    return None
+
+
 def hold(desired: wire.Desired, wearer: Wearer, now: float, *, needs_voice: bool) -> Hold | None:
     """The first reason against capturing."""
     if desired.order == "erase":

@@ -27,16 +27,21 @@ class Recording:
             raise InputError(f"{path} is not a file; a pipe or a folder cannot be taken as a recording")
         self.live = live
         self._now = now
-        self._seconds = sum(map(len, decode.blocks(path))) / RATE
-        plays = itertools.repeat(path) if repeat and self._seconds else [path]
+        self.seconds = sum(map(len, decode.blocks(path))) / RATE
+        plays = itertools.repeat(path) if repeat and self.seconds else [path]
         self._blocks: Iterator[NDArray[np.float32]] = itertools.chain.from_iterable(map(self._split, plays))
         self._end: float | None = None
+
+    def end_now(self) -> float:
+        """Give the monotonic time at which it then starts."""
+        self._end = self._now() - self.seconds
+        return self._end
 
     def read(self) -> Sound | None:
         if (samples := next(self._blocks, None)) is None:
             return None
         if self._end is None:
-            self._end = self._now() - (0 if self.live else self._seconds)
+            self._end = self._now() - (0 if self.live else self.seconds)
         self._end += len(samples) / RATE
         if self.live:
             time.sleep(max(0, self._end - self._now()))
@@ -53,5 +58,5 @@ class Recording:
         self._blocks = iter(())
 
     def _split(self, path: Path) -> Iterator[NDArray[np.float32]]:
-        for block in decode.blocks(path):
+        for block in decode.blocks(path, notify=lambda _: None):  # the first pass has said it
             yield from np.split(block, range(RATE // 2, len(block), RATE // 2)) if self.live else [block]

@@ -1,12 +1,10 @@
-"""The agent as a process: on a live microphone with all its faces, or on one recording."""
+"""The agent as a process: on a live microphone, with all its faces."""
 
-import logging
 import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from emotide.errors import InputError
 from emotide.model import Model
 from emotide_agent import memory, watchdog
 from emotide_agent.agent import Agent
@@ -18,11 +16,9 @@ from emotide_agent.page import Page
 from emotide_agent.permission import EXPLANATIONS
 from emotide_agent.terminal import Terminal
 
-log = logging.getLogger(__name__)
-
 
 def listen(state: Path, model: Model | None, device: str | None, pins: dict[str, int]) -> None:
-    _forbid_core_dumps()
+    forbid_core_dumps()
     clock = SystemClock()
     with ExitStack() as stack:
         agent = stack.enter_context(
@@ -51,33 +47,7 @@ def listen(state: Path, model: Model | None, device: str | None, pins: dict[str,
             agent.link.drain(2)
 
 
-def upload(state: Path, recording: Path, model: Model | None) -> None:
-    """Returns once the hub has acknowledged every record."""
-    from emotide_agent.recording import Recording  # loads the decoder, which a live agent must not
-
-    _forbid_core_dumps()
-    clock = SystemClock()
-    with Agent(state, Recording(recording, clock.monotonic), clock=clock, model=model) as agent:
-        agent.link.drain(2)  # the study may have stopped the device, or changed its settings
-        agent.updates.settle()
-        agent.run()
-        hold = agent.view.hold
-        while not agent.link.drain(10) and hold is None:
-            log.warning(
-                "%d records wait for the hub: %s", agent.outbox.unsent, agent.link.problem or "uploading"
-            )
-        while agent.updates.settle():
-            agent.link.drain(10)
-        if hold != "erased" and agent.link.desired.order == "erase":
-            agent.run()
-            hold = "erased"
-        agent.publish()
-    if hold is not None:
-        hint = " (enrol again with --accept-consent, or use the wearer's page)" if hold == "consent" else ""
-        raise InputError(f"{recording} was not taken: {EXPLANATIONS[hold]}{hint}")
-
-
-def _forbid_core_dumps() -> None:
+def forbid_core_dumps() -> None:
     """One would put the last seconds of audio on the disk."""
     if sys.platform != "win32":
         import resource

@@ -8,7 +8,7 @@ import msgspec
 from emotide_agent import pairing
 from emotide_agent.folder import STATUS, Folder, in_use
 from emotide_agent.identity import Identity
-from emotide_agent.outbox import count_unsent
+from emotide_agent.outbox import count_refused, count_unsent
 
 
 class Snapshot(msgspec.Struct):
@@ -35,6 +35,7 @@ def read(state: Path) -> dict[str, Any]:
         "device": identity.device,
         "running": running,
         "unsent": count_unsent(state),
+        "refused": count_refused(state),
         **facts,
         "page": pairing.local_link(Folder(state)) if running else None,
     }

@@ -35,6 +35,7 @@ class Timekeeper:
         return choices.stale_until is None
 
     def mark(self) -> None:
+        self._outbox.note_time()
         if abs((now := self.now()) - self._wearer.choices.latest) > MARK:
             self._wearer.choices.latest = now
             self._wearer.save()

@@ -1,14 +1,15 @@
 """The wearer's choices, which hold across restarts and without the hub."""
 
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 import msgspec
 
 from emotide import wire
 from emotide.errors import InputError
-from emotide_agent.clock import Clock
+from emotide.zones import by_name, offset_at
+from emotide_agent.clock import Clock, utc_offset, zone_of
 from emotide_agent.folder import WEARER, Folder
 from emotide_agent.outbox import Outbox
 
@@ -35,7 +36,9 @@ class Answer(msgspec.Struct, frozen=True):
 class Choices(msgspec.Struct):
     version: Literal[1]
     consent: str | None = None  # the version of the text that was accepted
+    consented_at: float | None = None  # Unix time; None where that was earlier, and elsewhere
     pause: Pause | None = None
+    paused: list[tuple[float, float]] = []  # the Unix times of past pauses, which no recording may overlap
     withdrawn: bool = False
     zone: str | None = None  # from the wearer's phone, where it differs from the device's
     latest: float = 0  # Unix time that has certainly come, whatever the clock says later
@@ -51,10 +54,9 @@ class Choices(msgspec.Struct):
 
 
 def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"unknown time zone {name[:64]!r}") from None
+    if (zone := by_name(name)) is None:
+        raise InputError(f"unknown time zone {name[:64]!r}")
+    return zone
 
 
 class Wearer:
@@ -74,31 +76,46 @@ class Wearer:
     def wall(self) -> float:
         return self._clock.wall()
 
+    @property
+    def kept(self) -> bool | None:
+        return getattr(self._clock, "kept", None)
+
+    @property
+    def zone(self) -> str | None:
+        return self.choices.zone or zone_of(self._clock)
+
     def utc_offset(self) -> int:
-        return self._clock.utc_offset() if self.choices.zone is None else self._offset(self.choices.zone)
+        zone = by_name(self.choices.zone)
+        return offset_at(zone, self.wall()) if zone else self._clock.utc_offset()
 
     def local(self, stamp: float) -> datetime:
-        return datetime.fromtimestamp(stamp, timezone(timedelta(minutes=self.utc_offset())))
+        return datetime.fromtimestamp(stamp, timezone(timedelta(minutes=utc_offset(self, stamp))))
 
     def move(self, zone: str) -> None:
-        # Where the two agree, the device's own zone is followed, in case it travels by itself.
-        self.choices.zone = None if self._offset(zone) == self._clock.utc_offset() else zone
+        # Where the two agree all year, the device's own zone is followed, in case it travels by itself.
+        phone, year = _zone(zone), [self.wall() + day * 86_400 for day in range(366)]
+        own = by_name(zone_of(self._clock))
+        same = own is not None and all(offset_at(phone, at) == offset_at(own, at) for at in year)
+        self.choices.zone = None if same else zone
         self.save()
 
-    def consent(self, version: str, outbox: Outbox) -> None:
+    def consent(self, version: str, outbox: Outbox, *, elsewhere: bool = False) -> None:
         if self.choices.consent != version:
             outbox.add(wire.Consent(version))
-            self.choices.consent = version
-            self.save()
+            self.choices.consent, self.choices.consented_at = version, outbox.now()
+        if elsewhere:
+            self.choices.consented_at = None
+        self.save()
 
     def pause(self, seconds: float | None, now: float) -> None:
         if seconds is not None and not 0 < seconds <= LONGEST_PAUSE:
             raise InputError(f"a pause lasts up to 7 days, or until resumed; not {seconds} s")
+        self._end_pause(now)
         self.choices.pause = Pause(seconds, now, self.boot, self.monotonic())
         self.save()
 
-    def resume(self) -> None:
-        self.choices.pause = None
+    def resume(self, now: float) -> None:
+        self._end_pause(now)
         self.save()
 
     def pause_left(self, now: float) -> float:
@@ -111,10 +128,11 @@ class Wearer:
         if pause.boot != self.boot:
             # The wall clock is consulted this once, so that no later step of it cuts the pause short.
             left = pause.seconds - max(0, now - pause.since)
+            self._end_pause(now)
             pause = self.choices.pause = Pause(left, now, self.boot, self.monotonic())
         assert pause.seconds is not None
         if (left := pause.seconds - (self.monotonic() - pause.monotonic)) <= 0:
-            self.resume()
+            self.resume(now)
         return max(left, 0)
 
     def forget(self) -> None:
@@ -126,6 +144,9 @@ class Wearer:
             # On a full disk the old file would have a restart listen again. With none, it asks for consent.
             (self._folder.path / WEARER).unlink(missing_ok=True)
 
-    def _offset(self, zone: str) -> int:
-        offset = datetime.fromtimestamp(self.wall(), UTC).astimezone(_zone(zone)).utcoffset()
-        return (offset or timedelta()) // timedelta(minutes=1)
+    def _end_pause(self, now: float) -> None:
+        pause, self.choices.pause = self.choices.pause, None
+        if pause is not None:
+            until = now if pause.seconds is None else min(now, pause.since + pause.seconds)
+            if until > pause.since:
+                self.choices.paused.append((pause.since, until))

@@ -13,7 +13,8 @@ from sqlalchemy import Connection, Row, func, select
 
 from emotide.errors import InputError
 from emotide.invite import Invite
-from emotide_hub import devices, ledger, schema, studies
+from emotide_hub import devices, schema, studies, zones
+from emotide_hub.backup import ledger
 from emotide_hub.database import drop_traces, insert
 from emotide_hub.hub import DEFAULT_STUDY, Hub
 from emotide_hub.schema import participants
@@ -34,7 +35,11 @@ class Invitation:
 
 def check_code(text: str) -> str:
     code = unicodedata.normalize("NFC", text.strip()).replace("\N{NO-BREAK SPACE}", " ")
-    if not re.fullmatch(r"\w(?:[\w. -]{0,62}\w)?", code):
+    # Vowel signs and joiners are parts of letters in Devanagari, Thai or Persian, but `\w` leaves them out.
+    letters = "".join(
+        "a" if unicodedata.category(each) in ("Mn", "Mc") or each in "\u200c\u200d" else each for each in code
+    )
+    if not (re.match(r"\w", code) and re.fullmatch(r"\w(?:[\w. -]{0,62}\w)?", letters)):
         raise InputError(
             f"{text[:80]!r} is no participant's code: "
             "use up to 64 letters and digits, with . _ - or spaces between"
@@ -65,6 +70,7 @@ def invite(
     *,
     study: str | None = None,
     ends_at: float | None = None,
+    zone: str | None = None,
     simulated: bool = False,
     replaces: int | None = None,
 ) -> Invitation:
@@ -88,7 +94,7 @@ def invite(
         if replaces is not None and replaces not in connection.scalars(own).all():
             raise InputError(f"device {replaces} is not one of {code}'s")
         if ends_at is not None:
-            _set_end(connection, participant.id, ends_at)
+            _set_end(connection, participant.id, ends_at, zone)
         statement = schema.devices.insert().values(
             name=name,
             participant=participant.id,
@@ -111,11 +117,27 @@ def invite(
     return Invitation(text, participant.id, device, now + INVITE_SECONDS, broker.loopback)
 
 
-def set_end(hub: Hub, code: str, ends_at: float | None) -> None:
+def set_end(hub: Hub, code: str, ends_at: float | None, zone: str | None = None) -> None:
+    """`zone` is the one in which `ends_at` was worked out, for a wearer whose own is not known yet."""
     with hub.write() as connection:
         participant = find(connection, code, lock=True)
-        _set_end(connection, participant.id, ends_at)
+        _set_end(connection, participant.id, ends_at, zone)
         ledger.note(hub, connection, participant.id)
+
+
+def move(
+    hub: Hub, connection: Connection, participant: int, zone: str | None, utc_offset: int | None
+) -> None:
+    """The wearer is in another zone than was thought, and their last day ends there."""
+    was = connection.execute(select(participants).filter_by(id=participant)).one()
+    connection.execute(
+        participants.update().filter_by(id=participant).values(zone=zone, utc_offset=utc_offset)
+    )
+    if was.ends_at is not None:
+        ends_at = zones.moved(was.ends_at, zones.of(was.zone, was.utc_offset), zones.of(zone, utc_offset))
+        if ends_at != was.ends_at and 0 < ends_at < LATEST_END:
+            _set_end(connection, participant, ends_at)
+            ledger.note(hub, connection, participant)
 
 
 def withdraw(hub: Hub, code: str) -> None:
@@ -124,6 +146,30 @@ def withdraw(hub: Hub, code: str) -> None:
         participant = find(connection, code, lock=True)
         _mark_withdrawn(connection, participant.id, hub.now())
         ledger.note(hub, connection, participant.id)
+
+
+def reinstate(hub: Hub, code: str) -> None:
+    """Undo a withdrawal by staff: the devices that it stopped go on, and send what was refused."""
+    with hub.write() as connection:
+        participant = find(connection, code, lock=True)
+        if not withdrawn_by_staff(connection, participant):
+            raise InputError(f"{code} was not withdrawn by staff, so there is nothing to undo")
+        connection.execute(participants.update().filter_by(id=participant.id).values(withdrawn_at=None))
+        device = schema.devices.c
+        stopped = (device.participant == participant.id) & (device.stopped_at == participant.withdrawn_at)
+        going = stopped & (device.order == "stop") & device.wiped_at.is_(None)
+        devices.touch(connection, going, order="run", stopped_at=None)
+        ledger.note(hub, connection, participant.id)
+
+
+def withdrawn_by_staff(connection: Connection, participant: Row[Any]) -> bool:
+    """And not by the wearer too, since they last enrolled a device."""
+    if participant.withdrawn_at is None or participant.erased_at is not None:
+        return False
+    own = schema.withdrawals.c
+    joined = select(func.max(schema.devices.c.enrolled_at)).filter_by(participant=participant.id)
+    since = ~own.certain | (own.start >= func.coalesce(joined.scalar_subquery(), 0))
+    return not connection.scalar(select(own.id).where(own.participant == participant.id, since).limit(1))
 
 
 def erase(hub: Hub, code: str) -> None:
@@ -163,6 +209,7 @@ def purge(connection: Connection, participant: int, at: float) -> None:
         .values(
             erased_at=func.coalesce(participants.c.erased_at, at),
             utc_offset=None,
+            zone=None,
             revision=participants.c.revision + 1,
         )
     )
@@ -173,8 +220,13 @@ def purge(connection: Connection, participant: int, at: float) -> None:
             connection.execute(table.delete().filter_by(participant=participant))
 
 
-def _set_end(connection: Connection, participant: int, ends_at: float | None) -> None:
+def _set_end(
+    connection: Connection, participant: int, ends_at: float | None, zone: str | None = None
+) -> None:
     if ends_at is not None and not 0 < ends_at < LATEST_END:
         raise InputError("an end date lies between 1970 and 2240")
-    connection.execute(participants.update().filter_by(id=participant).values(ends_at=ends_at))
+    row = participants.update().filter_by(id=participant)
+    connection.execute(row.values(ends_at=ends_at))
+    if zone:
+        connection.execute(row.filter_by(zone=None, utc_offset=None).values(zone=zone))
     devices.touch(connection, schema.devices.c.participant == participant)

@@ -69,6 +69,7 @@ participants = Table(
     Column("erased_at", Double),
     Column("utc_offset", Integer),  # minutes, at the latest record
     _required("revision", BigInteger, default=0),  # rises whenever the records change
+    Column("zone", String),  # IANA name: as a device reported it, or until then the inviter's
 )
 
 # An invite makes the row, and enrolment gives it a key.
@@ -95,7 +96,7 @@ devices = Table(
     Column("run", String),
     Column("previous_run", String),
     Column("last_contact", Double),
-    Column("unsent", Integer),
+    Column("unsent", Integer),  # once it is wiped, the records that were lost
     Column("health", LargeBinary),  # emotide.wire.Health; see devices.health
     Column("due_at", Double, index=True),  # when its broker logins next need a look, and it a nudge
     info={"outlives_erasure": True},  # or an offline device could never be told to erase
@@ -105,7 +106,7 @@ refusals = Table(
     "refusals",
     metadata,
     _key("device", Integer),  # 0 where the sender is unknown
-    _key("reason", String),  # forged, replayed, oversized, malformed, revoked, unknown, invite, late
+    _key("reason", String),  # see docs/protocol.md
     _required("count", BigInteger),
     _required("last_at", Double),
 )

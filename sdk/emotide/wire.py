@@ -137,10 +137,25 @@ class Series(Packed, frozen=True):
     origin_ms: Instant  # Unix time at which the boot's clock read 0
     anchored: bool  # the origin was measured against the hub's clock; otherwise it is a guess
     records: Annotated[list[Record], Meta(max_length=MAX_RECORDS)]
+    redated: bool = False  # these times replace those under which the records were sent before
 
 
 def record_id(run: str, number: int) -> str:
     return f"{run}-{number}"
+
+
+REFUSALS = {
+    "ended": "made after the participant's last day",
+    "stopped": "made, or perhaps made, after a withdrawal or the device's replacement",
+    "clock": "dated too far from the hub's clock",
+    "malformed": "unreadable to the hub",
+    "oversized": "past the hub's limits",
+}
+
+
+def explain(refused: dict[str, int]) -> str:
+    """Counts of refused records by reason, in words."""
+    return "; ".join(f"{count:,} {REFUSALS.get(reason, reason)}" for reason, count in sorted(refused.items()))
 
 
 # Releases.
@@ -228,6 +243,8 @@ class Health(Packed, frozen=True):
     has_voice: bool = False
     problem: Line | None = None
     release: ReleaseStatus = ReleaseStatus()
+    refused: Tally = {}  # records that the hub refused and the device still holds, by reason
+    zone: Name | None = None  # the wearer's, as the IANA database names it
 
 
 # From a device.
@@ -259,6 +276,8 @@ class Batch(Packed, tag=13, frozen=True):
 class Farewell(Packed, tag=15, frozen=True):
     """The device has wiped the wearer's data, on the hub's order or by a reset."""
 
+    lost: Count = 0  # records that the hub never stored
+
 
 # From the hub.
 
@@ -276,6 +295,7 @@ class Reply(Packed, tag=22, frozen=True):
     stored: list[str]
     refused: list[str]
     desired: Desired | None  # unless the device holds it already
+    reasons: list[Name] = []  # one for each of `refused`
 
 
 class Refusal(Packed, tag=24, frozen=True):

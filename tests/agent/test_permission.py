@@ -6,6 +6,7 @@ import pytest
 
 from emotide import wire
 from emotide.errors import InputError
+from emotide_agent import lifecycle
 from emotide_hub import devices, participants
 from tests.agent.rig import Device, command
 from tests.needs import eventually
@@ -150,6 +151,28 @@ def test_the_hub_can_stop_a_device(enrolled):
         participants.withdraw(device.hub, device.name)
         device.sync()
         assert not hears(device)
+
+
+@pytest.mark.parametrize("how", ["withdrawn", "replaced", "settings lost"])
+def test_a_stop_by_the_hub_deletes_the_voice_profile_and_features(enrolled, tmp_path, how):
+    device, kept = enrolled(), how == "settings lost"
+    with device.running(online=False):
+        device.controls.start_voice("anger")
+        device.say()
+        device.controls.finish_voice()
+        assert device.agent.tracker.has_voice and device.agent.tracker.reports
+    if how == "withdrawn":
+        participants.withdraw(device.hub, device.name)
+    elif how == "replaced":
+        code = participants.invite(device.hub, device.name, replaces=device.invitation.device).code
+        lifecycle.enrol(code, tmp_path / "new")
+    else:
+        (device.state / "desired.json").unlink()
+    with device.running():
+        device.sync()
+        device.wait(1)
+        assert device.agent.tracker.has_voice == bool(device.agent.tracker.reports) == kept
+        assert (device.state / "tracker.bin").exists() == kept
 
 
 def test_an_erasure_reaches_a_device_that_was_offline_and_leaves_nothing(enrolled):

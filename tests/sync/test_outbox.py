@@ -155,7 +155,7 @@ def test_no_rotten_byte_stops_the_outbox_or_spoils_a_batch(tmp_path):
 
 def test_a_newer_outbox_is_left_alone(tmp_path):
     sqlite3.connect(tmp_path / "outbox.db").executescript(
-        "CREATE TABLE new (a); PRAGMA user_version = 2"
+        "CREATE TABLE new (a); PRAGMA user_version = 99"
     ).connection.close()
     with pytest.raises(InputError, match="newer"):
         Outbox(tmp_path, World())

@@ -13,7 +13,7 @@ from tests.needs import lacking, program
 from tests.servers import postgres_server  # noqa: F401
 
 RELEASE = "3f4eaba"  # 0.1.0
-PACKAGES = ("sdk", "device_agent", "hub", "cli")
+PACKAGES = ("sdk", "device_agent", "hub", "export", "training", "cli")
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from emotide import Tracker, load_model, wire
 from emotide_agent import status
 from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls
+from emotide_agent.outbox import Outbox
 from emotide_cli.simulation.stage import Puppet
 from emotide_hub import devices, participants, schema, server, studies
 from emotide_hub.hub import Hub
 from emotide_hub.staff import accounts, tokens
 from tests.agent.rig import command
 from tests.fleet import rows
+from tests.sync.wearable import World
 
 # A restore clears or renews these on purpose.
 RENEWED = {
@@ -78,6 +80,15 @@ def test_the_bundles_pass_their_checks_and_a_saved_tracker_estimates_as_before(s
     back = Tracker.restore(model, Tracker.restore(load_model(), data).save())
     assert [[each.id, each.label, each.packed] for each in back.reports] == worn["reports"]
     assert back.voice_seconds == worn["voice_seconds"] > 10
+
+
+def test_a_damaged_outbox_of_the_first_format_is_salvaged(stored, tmp_path):
+    data = (stored.folder / "worn" / "outbox.db").read_bytes()
+    (tmp_path / "outbox.db").write_bytes(data.replace(b"DEFAULT 1", b"DEFAULT 2"))
+    with Outbox(tmp_path, World()) as outbox:
+        assert "damaged" in outbox.problem
+        kept = [each.id for each in outbox.since(0) if isinstance(each.body, wire.Estimate)]
+    assert kept == stored.facts["worn"]["estimates"]
 
 
 def test_an_upgraded_agent_keeps_the_wearers_state_and_sends_what_was_unsent(stored, upgraded):

@@ -55,6 +55,7 @@ class Standing(msgspec.Struct, frozen=True):
     devices: list[DeviceStanding]
     clinicians: list[str] | None = None  # their accounts' names; older lines do not say
     format: Literal[1] = 1
+    zone: str | None = None  # in which `ends_at` is a midnight
 
 
 class Releases(msgspec.Struct, frozen=True):

@@ -6,7 +6,8 @@ from fastapi import Request, Response
 from sqlalchemy import Row, select
 
 from emotide.errors import InputError
-from emotide_hub import days, devices, participants, schema
+from emotide.zones import offset_at
+from emotide_hub import days, devices, participants, schema, zones
 from emotide_hub.pages import invites, notices
 from emotide_hub.pages.participant import Person
 from emotide_hub.pages.rendering import page, participant_path, redirect
@@ -34,6 +35,7 @@ def view_enrolment(request: Request, hub: TheHub, person: Person) -> Response:
             assigned=assigned,
             consents=connection.execute(consents).all(),
             last_day=person.ends_at and _last_day(person),
+            undoable=participants.withdrawn_by_staff(connection, person),
         )
 
 
@@ -48,9 +50,10 @@ def assign_clinicians(request: Request, hub: TheHub, person: Person, form: Form)
 @router.post("/end")
 def set_end_date(request: Request, hub: TheHub, person: Person, fields: Fields) -> Response:
     last_day = invites.last_day(fields)
-    offset = invites.browser_offset(fields) if person.utc_offset is None else person.utc_offset
+    known = person.zone or person.utc_offset is not None
+    zone = zones.of(person.zone, person.utc_offset) if known else zones.of_browser(fields)
     request.state.detail = str(last_day or "none")
-    participants.set_end(hub, person.code, invites.end_of(last_day, offset))
+    participants.set_end(hub, person.code, zones.end_of(last_day, zone), zones.name_of(zone))
     return _back(request, person)
 
 
@@ -84,6 +87,12 @@ def withdraw_participant(request: Request, hub: TheHub, person: Person) -> Respo
     return _back(request, person)
 
 
+@router.post("/reinstate")
+def undo_withdrawal(request: Request, hub: TheHub, person: Person) -> Response:
+    participants.reinstate(hub, person.code)
+    return _back(request, person)
+
+
 @router.post("/erase")
 def erase_participant(request: Request, hub: TheHub, person: Person, fields: Fields) -> Response:
     if fields.get("code", "").strip() != person.code:
@@ -95,7 +104,8 @@ def erase_participant(request: Request, hub: TheHub, person: Person, fields: Fie
 def _last_day(person: Row[Any]) -> int:
     """From its noon, so that the time zone need only be known to 12 hours."""
     offset = 90 if person.utc_offset is None else person.utc_offset  # halfway from Hawaii to New Zealand
-    return days.local_day(person.ends_at - days.DAY / 2, offset)
+    noon = person.ends_at - days.DAY / 2
+    return days.local_day(noon, offset_at(zones.of(person.zone, offset), noon))
 
 
 def _own(hub: TheHub, person: Row[Any], device: int) -> int:

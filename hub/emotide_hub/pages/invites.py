@@ -11,7 +11,7 @@ from starlette.datastructures import UploadFile
 
 from emotide import tables
 from emotide.errors import InputError
-from emotide_hub import days, participants, schema, studies
+from emotide_hub import days, participants, schema, studies, zones
 from emotide_hub.hub import DEFAULT_STUDY
 from emotide_hub.pages import roster
 from emotide_hub.pages.rendering import page
@@ -66,13 +66,16 @@ def _invite(
                 accounts.find(connection, name)
             except NotFound as error:
                 raise NotFound(f"{error}, the clinician of {code}: add it under Accounts first") from None
-    ends = [end_of(entry.last_day, browser_offset(fields)) for entry in entries]
+    zone = zones.of_browser(fields)
+    ends = [zones.end_of(entry.last_day, zone) for entry in entries]
     for entry, end in zip(entries, ends, strict=True):
         if end is not None and not hub.now() < end < participants.LATEST_END:
             raise InputError(f"the last day of {entry.code}, {entry.last_day}, has passed or is too far off")
     made = []
     for entry, end in zip(entries, ends, strict=True):
-        invitation = participants.invite(hub, entry.code, study=study.name, ends_at=end)
+        invitation = participants.invite(
+            hub, entry.code, study=study.name, ends_at=end, zone=zones.name_of(zone)
+        )
         if entry.clinicians:
             accounts.assign(hub, invitation.participant, entry.clinicians)
         made.append((entry, invitation))
@@ -93,16 +96,6 @@ def _check_new(connection: Connection, entries: Sequence[Entry], study: int) -> 
 
 def last_day(fields: Fields) -> date | None:
     return days.to_date(days.parse_day(fields["end"], "last day")) if fields.get("end") else None
-
-
-def browser_offset(fields: Fields) -> int:
-    """Minutes from UTC: the best guess at the time zone of a wearer who has not been heard from."""
-    text = fields.get("utc_offset", "")
-    return int(text) if len(text) < 5 and text.removeprefix("-").isdecimal() and abs(int(text)) <= 840 else 0
-
-
-def end_of(last_day: date | None, utc_offset: int) -> float | None:
-    return None if last_day is None else ((last_day - days.to_date(0)).days + 1) * days.DAY - 60 * utc_offset
 
 
 def cards(

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 
+from emotide import wire
 from emotide_hub import devices, schema
 from emotide_hub.changes.standings import Standing
 from emotide_hub.days import DAY
@@ -46,6 +47,13 @@ def notices(person: Row[Any], own: list[Row[Any]], standing: Standing | None, no
         return
     if person.erasure_requested_at is not None:
         yield Notice("Asked for erasure", "The wearer has asked for their data to be erased.")
+    for device in own:
+        if device.wiped_at is None and (health := devices.health(device)) and health.refused:
+            yield Notice(
+                "Records refused",
+                f"A device holds records that the hub refused: {wire.explain(health.refused)}. "
+                "If that is a mistake, they arrive once it is corrected.",
+            )
     if person.withdrawn_at is not None:
         yield Notice("Withdrawn", urgent=False)
     elif person.ends_at is not None and person.ends_at <= now:

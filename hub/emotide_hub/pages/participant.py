@@ -8,7 +8,7 @@ from markupsafe import Markup
 from sqlalchemy import Row
 
 from emotide.errors import InputError
-from emotide_hub import days, schema
+from emotide_hub import days, schema, zones
 from emotide_hub.changes import acknowledgements, standings
 from emotide_hub.changes.flags import DAYS_NEEDED
 from emotide_hub.datasets import windows
@@ -105,9 +105,12 @@ def _timeline(hub: TheHub, person: Row[Any], period: Period) -> dict[str, Any]:
         flags = [(flag, acknowledgements.of(flag, seen)) for flag in standing.flags]
         written = list(enumerate(notes.listed(connection, person.id), 1))
         devices = notices.devices_by_participant(connection, own)[person.id]
-        since = max(period.first, period.last + 1 - gaps.LISTED_DAYS) * days.DAY - offset
+        since = zones.start_of(connection, person, max(period.first, period.last + 1 - gaps.LISTED_DAYS))
         before = min(
-            now, (period.last + 1) * days.DAY - offset, person.withdrawn_at or now, person.ends_at or now
+            now,
+            zones.start_of(connection, person, period.last + 1),
+            person.withdrawn_at or now,
+            person.ends_at or now,
         )
         drawn = {
             "first": period.first * days.DAY,

@@ -1,7 +1,8 @@
 """Which of a batch's records may be stored, and at what time."""
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from emotide import wire
 from emotide.sealing import Rejected, decode_body
@@ -12,14 +13,21 @@ MAX_COVERAGE_MS = 800 * DAY_MS  # in one batch; each hour of it is a row to writ
 # These only ever reduce what is held, or document the wearer's will, so they are never too late.
 TIMELESS = (wire.Tombstone, wire.Withdrawal, wire.Consent)
 
-Admitted = tuple[int, int, bool, wire.Body]  # start_ms, utc_offset, certain, body
+
+class Admitted(NamedTuple):
+    start_ms: int
+    utc_offset: int
+    certain: bool
+    body: wire.Body
+    redated: bool
 
 
 def admit(batch: wire.Batch, device: Any, now: float) -> Iterator[tuple[str, Admitted | str]]:
     """Each record's id, with what to store or the reason to refuse it."""
     now_ms, enrolled_ms = round(now * 1000), round(device.enrolled_at * 1000)
-    limits = [at * 1000 for at in (device.stopped_at, device.ends_at) if at is not None]
-    last_ms = min(limits, default=None)
+    stopped_ms, ends_ms = (
+        math.inf if at is None else at * 1000 for at in (device.stopped_at, device.ends_at)
+    )
     covered_ms = 0
     for series in batch.series:
         certain, origin = series.anchored, series.origin_ms
@@ -43,8 +51,10 @@ def admit(batch: wire.Batch, device: Any, now: float) -> Iterator[tuple[str, Adm
                     yield id, "oversized"
                     continue
             if not 0 <= start_ms <= now_ms + MAX_AHEAD_MS:
-                yield id, "malformed"
-            elif last_ms is not None and (start_ms > last_ms or doubtful) and not isinstance(body, TIMELESS):
-                yield id, "late"
+                yield id, "clock"
+            elif (start_ms > stopped_ms or doubtful) and not isinstance(body, TIMELESS):
+                yield id, "stopped"
+            elif start_ms > ends_ms and not isinstance(body, TIMELESS):
+                yield id, "ended"
             else:
-                yield id, (start_ms, record.utc_offset, certain, body)
+                yield id, Admitted(start_ms, record.utc_offset, certain, body, series.redated)

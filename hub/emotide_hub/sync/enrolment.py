@@ -8,7 +8,8 @@ from sqlalchemy import Connection, Row
 
 from emotide import wire
 from emotide.sealing import Rejected
-from emotide_hub import devices, ledger, schema
+from emotide_hub import devices, schema
+from emotide_hub.backup import ledger
 from emotide_hub.hub import Hub
 
 

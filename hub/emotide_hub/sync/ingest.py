@@ -12,19 +12,21 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from emotide import wire
 from emotide.sealing import Envelope, Rejected, Seal
-from emotide_hub import devices, ledger, participants, schema, studies
+from emotide.zones import by_name
+from emotide_hub import devices, participants, schema, studies, zones
+from emotide_hub.backup import ledger
 from emotide_hub.database import insert
 from emotide_hub.hub import Hub
 from emotide_hub.release import offers
 from emotide_hub.sync import enrolment, logins
-from emotide_hub.sync.admission import admit
+from emotide_hub.sync.admission import Admitted, admit
 from emotide_hub.sync.records import Records
 
 Message = tuple[str, bytes]  # a device's name, and a payload
 _NAME = re.compile(r"[0-9a-f]{16}")
 _people, _devices = schema.participants.c, schema.devices.c
 _SENDERS = (
-    select(schema.devices, _people.study, _people.ends_at, _people.withdrawn_at)
+    select(schema.devices, *_people["study", "ends_at", "withdrawn_at", "zone", "utc_offset"])
     .join(schema.participants)
     .where(_devices.name.in_(bindparam("names", expanding=True)))
     .order_by(_devices.participant, _devices.id)
@@ -112,7 +114,7 @@ class _Round:
         elif key != device.public_key:
             raise Rejected("forged")
         elif isinstance(request, wire.Farewell):
-            answer = self._farewell(device)
+            answer = self._farewell(device, request)
         elif device.revoked_at is not None:
             self.refused[device.id, "revoked"] += 1
             if isinstance(request, wire.ChunkRequest):
@@ -135,10 +137,10 @@ class _Round:
         password = logins.password(self.hub, device.name) if self.hub.config.issues_logins else None
         return wire.Welcome(password, self._desired(device, device.version))
 
-    def _farewell(self, device: Row[Any]) -> wire.Reply:
+    def _farewell(self, device: Row[Any], farewell: wire.Farewell) -> wire.Reply:
         if device.wiped_at is None:
             devices.stop(self.connection, _devices.id == device.id, self.now)
-            self._update(device, wiped_at=self.now, last_contact=self.now, unsent=0)
+            self._update(device, wiped_at=self.now, last_contact=self.now, unsent=farewell.lost)
             ledger.note(self.hub, self.connection, device.participant)
         return wire.Reply(round(self.now * 1000), self.epoch, device.turn, False, [], [], None)
 
@@ -150,15 +152,20 @@ class _Round:
         if sum(len(series.records) for series in batch.series) > wire.MAX_RECORDS:
             raise Rejected("oversized")
 
-        stored, refused = [], []
+        stored, refused, reasons = [], [], []
+        latest: Admitted | None = None
         for id, verdict in admit(batch, device, self.now):
             if isinstance(verdict, str):
                 refused.append(id)
+                reasons.append(verdict)
                 self.refused[device.id, verdict] += 1
             else:
                 stored.append(id)
                 self.records.add(device.participant, device.id, id, *verdict)
+                if latest is None or verdict.start_ms >= latest.start_ms:
+                    latest = verdict
 
+        device = self._follow_zone(device, batch.health.zone, latest)
         if device.run is None:
             self._update(device, due_at=0)  # the invite's login can go
         if batch.health.release != offers.status_of(device):
@@ -180,8 +187,24 @@ class _Round:
         )
         reply = self._reply(device, batch.version)
         return msgspec.structs.replace(
-            reply, turn=device.turn + 1, taken=True, stored=stored, refused=refused
+            reply, turn=device.turn + 1, taken=True, stored=stored, refused=refused, reasons=reasons
         )
+
+    def _follow_zone(self, device: Row[Any], reported: str | None, latest: Admitted | None) -> Row[Any]:
+        """Keep the last day's end at the wearer's midnight, and give the device as it then stands."""
+        zone, offset = device.zone, latest.utc_offset if latest else device.utc_offset
+        if not by_name(reported):
+            if latest:
+                zone = zones.if_it_fits(zone, latest.start_ms / 1000, latest.utc_offset)
+        # Only news counts, or two devices in two zones would take turns for ever.
+        elif reported != zone and (
+            zone is None or reported != (devices.health(device) or wire.Health()).zone
+        ):
+            zone = reported
+        if zone == device.zone and (zone or device.utc_offset in (None, offset)):
+            return device
+        participants.move(self.hub, self.connection, device.participant, zone, offset)
+        return self.connection.execute(_SENDERS, {"names": [device.name]}).one()
 
     def _reply(self, device: Row[Any], held: int) -> wire.Reply:
         version = device.version

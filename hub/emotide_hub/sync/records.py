@@ -29,6 +29,7 @@ class Records:
 
     def __init__(self) -> None:
         self._rows: dict[Table, dict[tuple[int, str], Row]] = defaultdict(dict)
+        self._redated: dict[tuple[Table, int], list[str]] = defaultdict(list)  # ids, by table and device
 
     def add(
         self,
@@ -39,6 +40,7 @@ class Records:
         utc_offset: int,
         certain: bool,
         body: wire.Body,
+        redated: bool = False,
     ) -> None:
         row = msgspec.structs.asdict(body)
         row.update(
@@ -55,6 +57,8 @@ class Records:
             shares = {name: share / wire.WHOLE for name, share in body.probabilities.items()}
             row["probabilities"] = _encode(shares).decode()
         self._rows[TABLES[type(body)]].setdefault((device, id), row)
+        if redated:
+            self._redated[TABLES[type(body)], device].append(id)
 
     def store(self, connection: Connection) -> dict[Table, list[Row]]:
         """Give the rows that were new. The caller holds the lock of each device."""
@@ -65,6 +69,11 @@ class Records:
         query = select(tombstones.c.device, tombstones.c.target).where(tombstones.c.device.in_(senders))
         undone = set(map(tuple, connection.execute(query)))
 
+        moved = {
+            (device, id)
+            for (table, device), ids in self._redated.items()
+            for id in _delete(connection, table, device, ids)
+        }
         new = {}
         for table, gathered in self._rows.items():
             skipped = undone if table in UNDOABLE else ()
@@ -73,6 +82,11 @@ class Records:
                 sums.apply(connection, table, new[table], +1)
         _take_back(connection, new.get(tombstones, []))
         _revise(connection, [row for rows in new.values() for row in rows])
+        if moved:
+            new = {
+                table: [row for row in rows if (row["device"], row["id"]) not in moved]
+                for table, rows in new.items()
+            }
         return new
 
 
@@ -82,8 +96,15 @@ def _take_back(connection: Connection, tombstones: list[Row]) -> None:
         targets[row["device"]].append(row["target"])
     for device, ids in targets.items():
         for table in UNDOABLE:
-            statement = table.delete().filter_by(device=device).where(table.c.id.in_(ids)).returning(table)
-            sums.apply(connection, table, connection.execute(statement).mappings().all(), -1)
+            _delete(connection, table, device, ids)
+
+
+def _delete(connection: Connection, table: Table, device: int, ids: list[str]) -> list[str]:
+    """Give the ids that were there."""
+    statement = table.delete().filter_by(device=device).where(table.c.id.in_(ids)).returning(table)
+    rows = connection.execute(statement).mappings().all()
+    sums.apply(connection, table, rows, -1)
+    return [row["id"] for row in rows]
 
 
 def _revise(connection: Connection, rows: list[Row]) -> None:

@@ -7,6 +7,7 @@ import time
 
 import segno
 
+from emotide import wire
 from emotide_agent import lifecycle, pairing
 from emotide_agent.folder import Folder
 from emotide_agent.identity import Identity
@@ -26,6 +27,7 @@ def status(arguments: argparse.Namespace) -> None:
         print(json.dumps(facts))
         return
     facts["problems"] = "; ".join(facts["problems"]) or "none"
+    facts["refused"] = wire.explain(facts["refused"]) or None
     if facts.get("last_contact"):
         facts["last_contact"] = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(facts["last_contact"]))
     for name, value in facts.items():
@@ -49,4 +51,4 @@ def pair(arguments: argparse.Namespace) -> None:
 
 def reset(arguments: argparse.Namespace) -> None:
     lost = lifecycle.reset(arguments.state, force=arguments.force)
-    print(f"Wiped; {lost} unsent records were lost." if lost else "Wiped. The hub has every record.")
+    print(f"Wiped; {lost}." if lost else "Wiped. The hub has every record.")

@@ -18,6 +18,7 @@ async function post(form) {
   }
   const body = new FormData(form);
   body.set("utc_offset", -new Date().getTimezoneOffset());
+  body.set("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
   const response = await fetch(form.action, { method: "POST", body, headers: { "X-Emotide-Form": "1" } });
   const kind = response.headers.get("content-type");
   if (kind.startsWith("text/html") && response.ok) {
