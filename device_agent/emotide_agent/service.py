@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from emotide.model import Model
@@ -21,9 +22,9 @@ def listen(state: Path, model: Model | None, device: str | None, pins: dict[str,
     forbid_core_dumps()
     clock = SystemClock()
     with ExitStack() as stack:
-        agent = stack.enter_context(
-            Agent(state, Microphone(clock.monotonic, device), clock=clock, model=model)
-        )
+        microphone = Microphone(clock.monotonic, device)
+        agent = stack.enter_context(Agent(state, microphone, clock=clock, model=model))
+        microphone.daytime = partial(daytime, agent)
         controls = Controls(agent)
         page = stack.enter_context(Page(controls))
         if pins:
@@ -45,6 +46,13 @@ def listen(state: Path, model: Model | None, device: str | None, pins: dict[str,
             print(f"Stopped: {EXPLANATIONS['erased']}.")
         else:
             agent.link.drain(2)
+
+
+def daytime(agent: Agent) -> bool:
+    """Whether it is outside the study's quiet hours, where the wearer is."""
+    with agent.lock:
+        prompts, hour = agent.settings.prompts, agent.wearer.local(agent.now()).hour
+    return (hour - prompts.quiet_until) % 24 * 3600 < prompts.waking_seconds
 
 
 def forbid_core_dumps() -> None:

@@ -5,7 +5,8 @@ import queue
 import numpy as np
 import pytest
 
-from emotide_agent import microphone
+from emotide.prompts import PromptSettings
+from emotide_agent import microphone, service
 from emotide_agent.capture import choose
 from emotide_agent.source import Gap, Sound
 
@@ -69,6 +70,16 @@ def test_a_silent_night_is_no_fault_unless_there_was_never_any_sound(monkeypatch
     before = room.openings
     assert not faults(room.hear(8 * 3_600))
     assert 400 < room.openings - before <= 480  # a known gate is reopened once a minute
+
+
+def test_night_is_the_studys_quiet_hours(enrolled):
+    with enrolled(prompts=PromptSettings(quiet_from=21, quiet_until=8)).running() as device:
+        awake = set()
+        for _ in range(24):
+            device.wait(3_600)
+            if service.daytime(device.agent):
+                awake.add(device.agent.wearer.local(device.agent.now()).hour)
+    assert awake == set(range(8, 21))
 
 
 APIS = ["MME", "Windows DirectSound", "Windows WASAPI"]

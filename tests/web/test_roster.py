@@ -123,3 +123,8 @@ def test_a_code_is_never_a_guess_at_the_encoding(code, encoding):
 def test_a_workbooks_dates_need_no_order(kind):
     data = saved(kind, cohort=[["Participant", "End date"], [1001, date(2030, 3, 4)], ["Иванов-1"]])
     assert roster.parse(data).entries == [Entry("1001", date(2030, 3, 4)), Entry("Иванов-1")]
+
+
+@pytest.mark.parametrize("code", ["रोगी-7", "ผู้ป่วย-7", "நோயாளி"])
+def test_a_code_may_have_vowel_signs(code):
+    assert roster.parse(f"participant\n{code}".encode()).entries == [Entry(code)]

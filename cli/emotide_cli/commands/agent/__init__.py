@@ -44,9 +44,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TIME",
         help="when the recording began (default: so that it ends now)",
     )
-    add("--microphone", metavar="NAME", help="part of an input device's name (default: the system's)")
+    add("--microphone", metavar="NAME", help="an input's index, or part of its name (default: the system's)")
     add("--model", help="a bundle or a shipped model's name, used until the hub sends a release")
-    add("--pins", default="", metavar="ROLE=GPIO,...", help="buttons and cues, such as pause=21,led=17")
+    add("--pins", default="", metavar="ROLE=GPIO,...", help="buttons and cues, such as pause=16,led=17")
     parsers["status"].add_argument("--json", action="store_true", help="print JSON")
     add = parsers["pair"].add_argument
     add("--host", help="the name or IPv4 address by which the phone reaches this device")
