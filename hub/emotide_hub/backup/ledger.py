@@ -178,7 +178,12 @@ def _following(earlier: Standing, later: Standing) -> Standing:
         known[device.name] = replace(
             device, **{field: getattr(known.get(device.name), field, None) for field in unset}
         )
-    return replace(later, erased_at=earlier.erased_at or later.erased_at, devices=list(known.values()))
+    return replace(
+        later,
+        erased_at=earlier.erased_at or later.erased_at,
+        devices=list(known.values()),
+        clinicians=earlier.clinicians if later.clinicians is None else later.clinicians,
+    )
 
 
 def to_lines(entries: Sequence[Entry]) -> bytes:
