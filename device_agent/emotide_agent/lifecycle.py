@@ -7,6 +7,7 @@ from pathlib import Path
 from emotide import wire
 from emotide.errors import HubError
 from emotide.invite import Invite
+from emotide.refusals import explain_refusals
 from emotide_agent import identity
 from emotide_agent.clock import Clock, SystemClock
 from emotide_agent.folder import Folder, claim
@@ -47,7 +48,7 @@ def reset(state: Path, *, force: bool = False, timeout: float = 30) -> str | Non
             )
         if refused and not (force or revoked):
             raise HubError(
-                f"nothing was wiped, as the hub refuses records: {wire.explain(refused)}. "
+                f"nothing was wiped, as the hub refuses records: {explain_refusals(refused)}. "
                 "If that is a mistake, have staff correct it and try again; or lose them with --force"
             )
         losses = []
@@ -55,7 +56,7 @@ def reset(state: Path, *, force: bool = False, timeout: float = 30) -> str | Non
             why = "the study has revoked this device" if revoked else "the hub is out of reach"
             losses.append(f"{unsent} unsent records were lost, as {why}")
         if refused:
-            losses.append(f"records that the hub refused were lost: {wire.explain(refused)}")
+            losses.append(f"records that the hub refused were lost: {explain_refusals(refused)}")
         if any(name.startswith(NAME) for name in Folder(state).damaged()):
             losses.append("the outbox was damaged earlier, and may have lost records then")
         Folder(state).wipe()

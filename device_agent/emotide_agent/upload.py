@@ -5,9 +5,9 @@ import logging
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from emotide import wire
 from emotide.errors import HubError, InputError
 from emotide.model import Model
+from emotide.refusals import explain_refusals
 from emotide.zones import by_name
 from emotide_agent import permission
 from emotide_agent.agent import Agent
@@ -40,7 +40,7 @@ def upload(state: Path, path: Path, model: Model | None, start: datetime | None 
             raise InputError(f"{path} was not taken: {EXPLANATIONS['erased']}")
         if refused := agent.outbox.refused(run):
             raise HubError(
-                f"the hub refused records of {path}: {wire.explain(refused)}. "
+                f"the hub refused records of {path}: {explain_refusals(refused)}. "
                 "The device keeps them, and sends them once staff have corrected that"
             )
 

@@ -144,20 +144,6 @@ def record_id(run: str, number: int) -> str:
     return f"{run}-{number}"
 
 
-REFUSALS = {
-    "ended": "made after the participant's last day",
-    "stopped": "made, or perhaps made, after a withdrawal or the device's replacement",
-    "clock": "dated too far from the hub's clock",
-    "malformed": "unreadable to the hub",
-    "oversized": "past the hub's limits",
-}
-
-
-def explain(refused: dict[str, int]) -> str:
-    """Counts of refused records by reason, in words."""
-    return "; ".join(f"{count:,} {REFUSALS.get(reason, reason)}" for reason, count in sorted(refused.items()))
-
-
 # Releases.
 
 

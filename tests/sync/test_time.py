@@ -137,6 +137,18 @@ def test_what_a_fast_hub_refused_as_past_the_last_day_arrives_once_it_is_right(l
     assert life.certain() == set(life.truth)
 
 
+@pytest.mark.parametrize("life", [None, "postgres"], indirect=True)
+def test_a_record_whose_true_time_is_refused_does_not_keep_its_false_one_as_certain(life):
+    participants.set_end(life.hub, "P001", life.world.time - DAY)
+    life.hub_error = -3 * DAY
+    life.live(online=True)
+    life.hub_error = 0
+    with linked(life.state, life.world) as (_, link):
+        assert link.drain(60) and not life.certain()
+        participants.set_end(life.hub, "P001", None)
+        assert link.drain(60) and life.certain() == set(life.truth)
+
+
 def test_a_hub_whose_clock_keeps_jumping_is_named_and_not_flooded(life):
     steps = itertools.count()
     life.hub.now = lambda: life.world.time + 3600 * next(steps)

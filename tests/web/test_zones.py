@@ -65,7 +65,8 @@ def test_refused_records_are_shown_and_a_withdrawal_can_be_undone(site):
     device = Device(site.hub).enrol()
     site.admin.submit("/participants/P001/manage/withdraw")
     device.send(health=wire.Health(refused={"stopped": 12}))
-    for page in ("/devices", "/participants/P001", "/participants/P001/manage"):
+    assert "12 records refused" in site.admin.read("/devices")
+    for page in ("/participants/P001", "/participants/P001/manage"):
         assert "12 made, or perhaps made, after a withdrawal" in site.admin.read(page)
     assert "Undo the withdrawal" in site.admin.read("/participants/P001/manage")
     site.admin.submit("/participants/P001/manage/reinstate")

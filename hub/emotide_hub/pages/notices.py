@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 
-from emotide import wire
+from emotide.refusals import explain_refusals
 from emotide_hub import devices, schema
 from emotide_hub.changes.standings import Standing
 from emotide_hub.days import DAY
@@ -51,8 +51,9 @@ def notices(person: Row[Any], own: list[Row[Any]], standing: Standing | None, no
         if device.wiped_at is None and (health := devices.health(device)) and health.refused:
             yield Notice(
                 "Records refused",
-                f"A device holds records that the hub refused: {wire.explain(health.refused)}. "
+                f"A device holds records that the hub refused: {explain_refusals(health.refused)}. "
                 "If that is a mistake, they arrive once it is corrected.",
+                urgent=person.withdrawn_at is None,
             )
     if person.withdrawn_at is not None:
         yield Notice("Withdrawn", urgent=False)

@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from markupsafe import Markup, escape
 
-from emotide import wire
+from emotide.refusals import explain_refusals
 from emotide_hub import days, wording
 from emotide_hub.pages import alerts
 from emotide_hub.web import access
@@ -41,7 +41,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters.update(
     ago=wording.ago,
-    refusals=wire.explain,
+    refusals=explain_refusals,
     sparkline=sparkline,
     lasting=wording.lasting,
     counted=wording.counted,

@@ -20,7 +20,7 @@ from emotide_hub.hub import Hub
 from emotide_hub.release import offers
 from emotide_hub.sync import enrolment, logins
 from emotide_hub.sync.admission import Admitted, admit
-from emotide_hub.sync.records import Records
+from emotide_hub.sync.records import Records, mark_uncertain
 
 Message = tuple[str, bytes]  # a device's name, and a payload
 _NAME = re.compile(r"[0-9a-f]{16}")
@@ -165,6 +165,11 @@ class _Round:
                 if latest is None or verdict.start_ms >= latest.start_ms:
                     latest = verdict
 
+        if refused:
+            redated = {
+                wire.record_id(s.run, each.number) for s in batch.series if s.redated for each in s.records
+            }
+            mark_uncertain(self.connection, device.id, redated.intersection(refused))
         device = self._follow_zone(device, batch.health.zone, latest)
         if device.run is None:
             self._update(device, due_at=0)  # the invite's login can go

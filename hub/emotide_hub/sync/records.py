@@ -90,6 +90,18 @@ class Records:
         return new
 
 
+def mark_uncertain(connection: Connection, device: int, ids: set[str]) -> None:
+    """For stored records whose device has disowned their times, and given new ones that were refused."""
+    people = schema.participants
+    for table in UNDOABLE if ids else ():
+        statement = table.update().filter_by(device=device, certain=True).where(table.c.id.in_(ids))
+        if rows := connection.execute(statement.values(certain=False).returning(table)).mappings().all():
+            sums.apply(connection, table, [{**row, "certain": True} for row in rows], -1)
+            sums.apply(connection, table, rows, +1)
+            owner = people.update().filter_by(id=rows[0]["participant"])
+            connection.execute(owner.values(revision=people.c.revision + 1))
+
+
 def _take_back(connection: Connection, tombstones: list[Row]) -> None:
     targets = defaultdict(list)
     for row in tombstones:

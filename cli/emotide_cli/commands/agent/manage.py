@@ -7,7 +7,7 @@ import time
 
 import segno
 
-from emotide import wire
+from emotide.refusals import explain_refusals
 from emotide_agent import lifecycle, pairing
 from emotide_agent.folder import Folder
 from emotide_agent.identity import Identity
@@ -27,7 +27,7 @@ def status(arguments: argparse.Namespace) -> None:
         print(json.dumps(facts))
         return
     facts["problems"] = "; ".join(facts["problems"]) or "none"
-    facts["refused"] = wire.explain(facts["refused"]) or None
+    facts["refused"] = explain_refusals(facts["refused"]) or None
     if facts.get("last_contact"):
         facts["last_contact"] = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(facts["last_contact"]))
     for name, value in facts.items():
