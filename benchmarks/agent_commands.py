@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+import soundfile
 
 from benchmarks import day
 from benchmarks.adaptation import taught
@@ -71,7 +72,9 @@ def measure(hub, folder, daily, reports, hours):
     report("pair", "agent", "pair", "--host", "127.0.0.1", *state, repeats=3)
     report("pair --forget", "agent", "pair", "--forget", *state)
     report("run, uploading the 30 days", "agent", "run", "--input", day.SAMPLE, *state)
-    report("run, 26 s of sound", "agent", "run", "--input", day.SAMPLE, *state, repeats=3)
+    # Another file, and one run, as a device takes each file once.
+    soundfile.write(folder / "short.wav", decode.read(day.SAMPLE), 16_000)
+    report("run, 26 s of sound", "agent", "run", "--input", folder / "short.wav", *state)
     page(device)
     report(f"run, {hours} hours", "agent", "run", "--input", recording(folder / "day.wav", hours), *state)
     report("reset", "agent", "reset", *state)
