@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from emotide import wire
-from emotide.sealing import decode_body
+from emotide.protocol import wire
+from emotide.protocol.sealing import decode_body
 from emotide_hub import server
 from tests.agent.rig import Device, sentences
 from tests.needs import eventually

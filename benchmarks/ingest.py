@@ -20,9 +20,9 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from sqlalchemy import func, select
 
-from emotide import wire
-from emotide.broker import down_topic, up_topic
-from emotide.invite import Invite
+from emotide.protocol import wire
+from emotide.protocol.broker import down_topic, up_topic
+from emotide.protocol.invite import Invite
 from emotide_hub import schema
 from emotide_hub.hub import Hub
 from tests.fleet import Device, lifelike

@@ -8,9 +8,10 @@ import numpy as np
 
 import emotide
 from benchmarks import day
-from emotide import decode, voice
+from emotide import decode
 from emotide.audio import RATE
-from emotide.segmenter import utterances
+from emotide.listening import voice
+from emotide.listening.segmenter import utterances
 from emotide.state import State
 from emotide_training import acoustics, corpora
 from emotide_training.corpora.clip import CLASSES

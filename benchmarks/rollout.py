@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import schema
 from emotide_hub.hub import Hub
 from emotide_hub.release import halting, progress, rollout, signers

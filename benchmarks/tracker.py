@@ -15,7 +15,7 @@ from benchmarks import day
 from emotide import smile
 from emotide.audio import RATE
 from emotide.graph import Graph
-from emotide.segmenter import utterances
+from emotide.listening.segmenter import utterances
 from emotide_export.pretrained import package_file
 
 BLOCK = RATE // 2

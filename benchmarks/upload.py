@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from emotide import wire
-from emotide.mqtt import Connection
+from emotide.protocol import wire
+from emotide.protocol.mqtt import Connection
 from emotide_agent.link import Link
 from emotide_agent.outbox import Outbox
 from emotide_hub.server import running

@@ -7,9 +7,9 @@ import msgspec
 from nacl.public import PrivateKey
 from sqlalchemy import select
 
-from emotide import wire
-from emotide.invite import Invite
-from emotide.sealing import Envelope, Seal
+from emotide.protocol import wire
+from emotide.protocol.invite import Invite
+from emotide.protocol.sealing import Envelope, Seal
 from emotide_hub import participants, schema
 from emotide_hub.sync import ingest
 from emotide_hub.sync.records import Records

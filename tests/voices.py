@@ -6,7 +6,7 @@ from pathlib import Path
 import emotide
 import emotide_cli
 from emotide import decode
-from emotide.segmenter import utterances
+from emotide.listening.segmenter import utterances
 
 SAMPLE = Path(emotide_cli.__file__).with_name("sample.opus")  # six sentences
 OTHER_VOICE = Path(__file__).with_name("other-voice.opus")  # four sentences

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from emotide import wire
 from emotide.client import Client
 from emotide.errors import HubError
 from emotide.model import Model
 from emotide.prompts import PromptSettings
+from emotide.protocol import wire
 from emotide_agent import lifecycle
 from emotide_agent.agent import Agent
 from emotide_agent.clock import SystemClock

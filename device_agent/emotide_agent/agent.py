@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from emotide import wire
 from emotide.adaptation import check_classes
 from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.model import Model
+from emotide.protocol import wire
 from emotide.tracker import Tracker
 from emotide_agent import health, permission, voice
 from emotide_agent.clock import Clock, SystemClock

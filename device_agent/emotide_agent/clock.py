@@ -11,7 +11,7 @@ from typing import Protocol
 
 import tzlocal
 
-from emotide.zones import by_name, offset_at
+from emotide.protocol.zones import by_name, offset_at
 from emotide_agent.dating import AGREE, Look
 
 RTC = Path("/sys/class/rtc/rtc0/since_epoch")

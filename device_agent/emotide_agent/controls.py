@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from emotide import wire
 from emotide.audio import RATE, Floats
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_agent.agent import Agent
 from emotide_agent.permission import EXPLANATIONS, FINAL
 from emotide_agent.voice import Take

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent.outbox import Outbox
 
 HOLE = 5.0  # seconds unaccounted for, which mean that the agent was suspended

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from emotide.wire import Instant
+from emotide.protocol.wire import Instant
 
 LONGEST_ROUND_TRIP = 60_000  # a longer one says too little about the time
 SLACK = 1_000  # an origin that is this near the hub's is left alone

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Container
 from datetime import datetime
 
-from emotide import wire
 from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.prompts import Outcome, Prompt, PromptPolicy
+from emotide.protocol import wire
 from emotide.state import Report
 from emotide.tracker import Tracker
 from emotide.yardstick import Yardstick

@@ -11,7 +11,7 @@ import filelock
 import msgspec
 
 from emotide.errors import InputError
-from emotide.files import set_aside, write_private
+from emotide.io.files import set_aside, write_private
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import msgspec
 import psutil
 
-from emotide import wire
 from emotide.adaptation import check_classes
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_agent.folder import STATUS
 from emotide_agent.status import Snapshot
 

@@ -7,13 +7,13 @@ from typing import Literal
 import msgspec
 from nacl.public import PrivateKey
 
-from emotide import wire
-from emotide.broker import Broker
-from emotide.channel import Channel
 from emotide.errors import HubError, InputError
-from emotide.files import set_aside, write_private
-from emotide.invite import Invite
-from emotide.sealing import Seal
+from emotide.io.files import set_aside, write_private
+from emotide.protocol import wire
+from emotide.protocol.broker import Broker
+from emotide.protocol.channel import Channel
+from emotide.protocol.invite import Invite
+from emotide.protocol.sealing import Seal
 
 IDENTITY, DESIRED, DRAFT_KEY = "identity.json", "desired.json", "enrolment.key"
 

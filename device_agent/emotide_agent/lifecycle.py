@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from emotide import wire
 from emotide.errors import HubError
-from emotide.invite import Invite
-from emotide.refusals import explain_refusals
+from emotide.protocol import wire
+from emotide.protocol.invite import Invite
+from emotide.protocol.refusals import explain_refusals
 from emotide_agent import identity
 from emotide_agent.clock import Clock, SystemClock
 from emotide_agent.folder import Folder, claim

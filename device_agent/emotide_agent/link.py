@@ -10,10 +10,10 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from emotide import wire
-from emotide.channel import Channel
 from emotide.errors import HubError
-from emotide.sealing import Rejected
+from emotide.protocol import wire
+from emotide.protocol.channel import Channel
+from emotide.protocol.sealing import Rejected
 from emotide_agent.clock import Clock, zone_of
 from emotide_agent.identity import Identity, forget, load_desired, save_desired
 from emotide_agent.outbox import Outbox

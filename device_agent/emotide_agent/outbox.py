@@ -11,9 +11,9 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from emotide import wire
 from emotide.errors import InputError
-from emotide.sealing import Rejected, decode_body
+from emotide.protocol import wire
+from emotide.protocol.sealing import Rejected, decode_body
 from emotide_agent import outbox_times
 from emotide_agent.clock import Clock, look, utc_offset
 from emotide_agent.outbox_file import OutboxFile

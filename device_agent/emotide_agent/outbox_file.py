@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from emotide.errors import InputError
-from emotide.files import set_aside
+from emotide.io.files import set_aside
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

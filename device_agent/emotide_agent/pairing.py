@@ -18,7 +18,7 @@ import msgspec
 import psutil
 
 from emotide.errors import InputError
-from emotide.files import write_private
+from emotide.io.files import write_private
 from emotide_agent.folder import CERTIFICATE, PAGE, PAIRING, Folder
 
 PORT = 8443

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent.wearer import Wearer
 
 Hold = Literal["erased", "withdrawn", "stopped", "ended", "consent", "paused", "voice"]

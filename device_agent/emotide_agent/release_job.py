@@ -7,11 +7,12 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import TypeVar
 
-from emotide import bundle, wire
+from emotide.bundle import archive
+from emotide.bundle.manifest import Manifest
 from emotide.errors import HubError, InputError, ModelError
-from emotide.manifest import Manifest
 from emotide.model import Model
-from emotide.signing import Release
+from emotide.protocol import wire
+from emotide.protocol.signing import Release
 from emotide.state import Report
 from emotide_agent.release_parts import Parts
 from emotide_agent.release_probe import probe
@@ -28,9 +29,9 @@ Taught = tuple[Model, list[Report], tuple[str, ...]]  # the model in use, the se
 
 def check_parts(release: Release) -> None:
     """Before a byte is fetched."""
-    if sum(part.size for part in release.parts.values()) > bundle.LARGEST:
-        raise InputError(f"it is over {bundle.LARGEST >> 20} MB")
-    if strange := sorted(release.parts.keys() - bundle.PARTS):
+    if sum(part.size for part in release.parts.values()) > archive.LARGEST:
+        raise InputError(f"it is over {archive.LARGEST >> 20} MB")
+    if strange := sorted(release.parts.keys() - archive.PARTS):
         raise InputError(f"it holds an unexpected part, {strange[0][:80]!r}")
 
 

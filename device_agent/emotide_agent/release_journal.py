@@ -4,8 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from emotide import wire
-from emotide.signing import Release
+from emotide.protocol import wire
+from emotide.protocol.signing import Release
 
 
 class Journal(msgspec.Struct):

@@ -7,11 +7,11 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from emotide import wire
-from emotide.bundle import Bundle
+from emotide.bundle.archive import Bundle
 from emotide.errors import HubError, ModelError
 from emotide.model import SHIPPED, Model
-from emotide.signing import Part, Release
+from emotide.protocol import wire
+from emotide.protocol.signing import Part, Release
 from emotide_agent.folder import PARTS
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from emotide.audio import RATE, Floats
-from emotide.manifest import Manifest
+from emotide.bundle.manifest import Manifest
+from emotide.listening.segmenter import utterances
 from emotide.model import Model
-from emotide.segmenter import utterances
 from emotide.state import State
 from emotide.tracker import Tracker
 from emotide_agent import memory

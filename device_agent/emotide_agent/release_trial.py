@@ -11,10 +11,10 @@ import numpy as np
 
 from emotide import adaptation
 from emotide.audio import RATE
-from emotide.bundle import Bundle
+from emotide.bundle.archive import Bundle
+from emotide.bundle.manifest import Manifest
 from emotide.errors import EmotideError
 from emotide.graph import Graph
-from emotide.manifest import Manifest
 from emotide.model import Model
 from emotide.state import Report
 

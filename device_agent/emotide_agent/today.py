@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent.agent import Agent
 
 HOUR = 3600

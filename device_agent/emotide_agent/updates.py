@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Self
 import msgspec
 from msgspec.structs import replace
 
-from emotide import signing, wire
 from emotide.audio import Floats
 from emotide.errors import EmotideError, InputError, ModelError
 from emotide.model import Model, load_model
-from emotide.signing import Release
+from emotide.protocol import signing, wire
+from emotide.protocol.signing import Release
 from emotide.tracker import Tracker
 from emotide_agent import memory
 from emotide_agent.folder import RELEASE

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from emotide.errors import HubError, InputError
 from emotide.model import Model
-from emotide.refusals import explain_refusals
-from emotide.zones import by_name
+from emotide.protocol.refusals import explain_refusals
+from emotide.protocol.zones import by_name
 from emotide_agent import permission
 from emotide_agent.agent import Agent
 from emotide_agent.clock import SystemClock

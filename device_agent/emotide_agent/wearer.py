@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from emotide import wire
 from emotide.errors import InputError
-from emotide.zones import by_name, offset_at
+from emotide.protocol import wire
+from emotide.protocol.zones import by_name, offset_at
 from emotide_agent.clock import Clock, utc_offset, zone_of
 from emotide_agent.folder import WEARER, Folder
 from emotide_agent.outbox import Outbox

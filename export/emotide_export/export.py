@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from emotide import selftest, smile
+from emotide import smile
 from emotide.audio import RATE, Floats
-from emotide.bundle import Bundle, digest
+from emotide.bundle import selftest
+from emotide.bundle.archive import Bundle, digest
+from emotide.bundle.manifest import Abstention, Adaptation, Manifest, Notice, TestVector
 from emotide.graph import Graph
-from emotide.manifest import Abstention, Adaptation, Manifest, Notice, TestVector
 from emotide.model import Model
 from emotide_export import graphs
 from emotide_export.listening import Listening

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch._decomp import core_aten_decompositions
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from emotide import selftest
+from emotide.bundle import selftest
 from emotide.errors import ModelError
 from emotide.graph import Graph
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from emotide.bundle import Bundle
-from emotide.manifest import Manifest, Notice, SpeakerCheck
+from emotide.bundle.archive import Bundle
+from emotide.bundle.manifest import Manifest, Notice, SpeakerCheck
 
 PARTS = ("speech.onnx", "speaker.onnx")
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_export import graphs
 from emotide_export.network import Network
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import msgspec
 from filelock import FileLock
 
-from emotide.broker import Broker
 from emotide.errors import InputError
-from emotide.files import write_private
+from emotide.io.files import write_private
+from emotide.protocol.broker import Broker
 
 NAME = "hub.json"
 

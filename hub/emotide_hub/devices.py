@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, case, func, select
 
-from emotide import wire
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_hub.backup import ledger
 from emotide_hub.hub import Hub
 from emotide_hub.schema import devices

@@ -15,9 +15,9 @@ from nacl.signing import SigningKey
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
-from emotide import wire
 from emotide.errors import HubError, InputError
-from emotide.files import write_private
+from emotide.io.files import write_private
+from emotide.protocol import wire
 from emotide_hub import migrations
 from emotide_hub.config import Config, locked
 from emotide_hub.database import connect, drop_traces, sqlite_url

@@ -12,7 +12,7 @@ import msgspec
 from sqlalchemy import Connection, Row, func, select
 
 from emotide.errors import InputError
-from emotide.invite import Invite
+from emotide.protocol.invite import Invite
 from emotide_hub import devices, schema, studies, zones
 from emotide_hub.backup import ledger
 from emotide_hub.database import drop_traces, insert

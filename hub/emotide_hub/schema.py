@@ -51,7 +51,7 @@ studies = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     _required("name", String, unique=True),
-    _required("settings", JSON),  # emotide.wire.Settings
+    _required("settings", JSON),  # wire.Settings
     _required("created_at", Double),
 )
 
@@ -97,7 +97,7 @@ devices = Table(
     Column("previous_run", String),
     Column("last_contact", Double),
     Column("unsent", Integer),  # once it is wiped, the records that were lost
-    Column("health", LargeBinary),  # emotide.wire.Health; see devices.health
+    Column("health", LargeBinary),  # wire.Health; see devices.health
     Column("due_at", Double, index=True),  # when its broker logins next need a look, and it a nudge
     info={"outlives_erasure": True},  # or an offline device could never be told to erase
 )
@@ -211,7 +211,7 @@ releases = Table(
     "releases",
     metadata,
     _key("number", Integer),
-    _required("signed", LargeBinary),  # emotide.wire.Signed
+    _required("signed", LargeBinary),  # wire.Signed
     Column("model", String),  # null for the one that came with the agent
     Column("spaces", String),  # of its features and its voice vectors
     _required("published_at", Double),
@@ -236,7 +236,7 @@ release_targets = Table(
     _required("participant", Integer),
     _required("state", String, default="waiting", index=True),
     Column("reason", String),
-    _required("reports", Integer, default=0),  # see emotide.wire.Outcome
+    _required("reports", Integer, default=0),  # see wire.Outcome
     _required("old_right", Integer, default=0),
     _required("new_right", Integer, default=0),
     _required("excused", Boolean, default=False),  # the operator went on, knowing of its failure
@@ -254,7 +254,7 @@ release_rotations = Table(
     "release_rotations",
     metadata,
     Column("id", Integer, primary_key=True),
-    _required("signed", LargeBinary),  # emotide.wire.Signed
+    _required("signed", LargeBinary),  # wire.Signed
 )
 
 # The people who use the hub, and what they add to it.

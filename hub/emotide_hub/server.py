@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from emotide.broker import Broker, is_loopback
 from emotide.errors import HubError, InputError
+from emotide.protocol.broker import Broker, is_loopback
 from emotide_hub import config, presence
 from emotide_hub.hub import Hub
 from emotide_hub.sync.worker import Worker

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, select
 
-from emotide import wire
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_hub import devices, schema
 from emotide_hub.database import insert
 from emotide_hub.hub import Hub

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from emotide.zones import by_name, offset_at
+from emotide.protocol.zones import by_name, offset_at
 from emotide_hub import days
 from emotide_hub.schema import coverage
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from emotide.audio import Floats
+from emotide.bundle.manifest import SLOTS, Abstention, Adaptation
 from emotide.doubt import limits_for
 from emotide.errors import InputError
-from emotide.manifest import SLOTS, Abstention, Adaptation
 from emotide.model import Model
 
 Indices = NDArray[np.intp]

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from emotide.audio import Floats
-from emotide.manifest import Abstention
+from emotide.bundle.manifest import Abstention
 
 Doubt = Literal["short", "clipping", "noise", "unsure"]
 

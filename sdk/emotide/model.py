@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from emotide import audio, bundle, selftest, smile
+from emotide import audio, smile
 from emotide.audio import RATE, Floats
-from emotide.bundle import Bundle
+from emotide.bundle import archive, selftest
+from emotide.bundle.archive import Bundle
 from emotide.errors import InputError, ModelError
 from emotide.graph import Graph
 
@@ -77,7 +78,7 @@ def locate(name: str | os.PathLike[str] | None = None) -> Path:
 def load_bundle(name: str | os.PathLike[str] | None = None) -> Bundle:
     path = locate(name)
     with path.open("rb") as file:
-        data = file.read(min(path.stat().st_size, bundle.LARGEST + 1))
+        data = file.read(min(path.stat().st_size, archive.LARGEST + 1))
     try:
         return Bundle.read(data)
     except ModelError as error:

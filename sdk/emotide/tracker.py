@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from emotide import adaptation, audio, voice
+from emotide import adaptation, audio
 from emotide.adaptation import Adapted
 from emotide.audio import RATE, Floats
 from emotide.doubt import Quality, doubt
 from emotide.errors import InputError
 from emotide.estimate import Estimate
+from emotide.listening import voice
+from emotide.listening.segmenter import Segmenter, Utterance, trim, utterances
 from emotide.model import Model
-from emotide.segmenter import Segmenter, Utterance, trim, utterances
 from emotide.state import Report, State, Voice, latest
 
 LONGEST_GAP = 10**9  # seconds

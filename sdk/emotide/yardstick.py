@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from emotide import wire
+from emotide.protocol import wire
 
 if TYPE_CHECKING:
     from emotide import Estimate, Tracker

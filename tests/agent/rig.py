@@ -15,9 +15,10 @@ import numpy as np
 from sqlalchemy import select, text
 
 import emotide
-from emotide import decode, wire
+from emotide import decode
+from emotide.listening.segmenter import utterances
 from emotide.prompts import PromptSettings
-from emotide.segmenter import utterances
+from emotide.protocol import wire
 from emotide_agent import lifecycle, status
 from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls

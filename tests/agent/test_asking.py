@@ -6,9 +6,10 @@ import pytest
 from gpiozero import Device as Board
 from gpiozero.pins.mock import MockFactory
 
-from emotide import wire, yardstick
+from emotide import yardstick
 from emotide.errors import InputError
 from emotide.prompts import PromptSettings
+from emotide.protocol import wire
 from emotide_agent import buttons
 from emotide_agent.buttons import Buttons, parse_pins
 from emotide_agent.terminal import Terminal

@@ -11,7 +11,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from emotide import decode, wire
+from emotide import decode
+from emotide.protocol import wire
 from emotide_agent.clock import SystemClock
 from emotide_agent.outbox import Outbox
 from emotide_hub.hub import Hub

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from emotide import wire
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_agent import page_api, pairing
 from emotide_agent.page import Page
 from tests.agent.rig import EAGER, command

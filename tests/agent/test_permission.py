@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from emotide import wire
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_agent import lifecycle
 from emotide_hub import devices, participants
 from tests.agent.rig import Device, command

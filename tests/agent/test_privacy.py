@@ -13,9 +13,9 @@ import numpy as np
 import psutil
 import pytest
 
-from emotide.broker import up_topic
-from emotide.mqtt import Connection
-from emotide.sealing import Envelope, Seal
+from emotide.protocol.broker import up_topic
+from emotide.protocol.mqtt import Connection
+from emotide.protocol.sealing import Envelope, Seal
 from emotide.tracker import Tracker
 from tests.agent.rig import RATE, Device, model, sentences
 from tests.needs import eventually, program

@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from emotide import Tracker, decode, load_model, smile, wire
-from emotide.bundle import Bundle
+from emotide import Tracker, decode, load_model, smile
+from emotide.bundle.archive import Bundle
+from emotide.listening.segmenter import utterances
 from emotide.model import load_bundle
-from emotide.segmenter import utterances
+from emotide.protocol import wire
 from emotide_hub import days, devices, participants, server
 from tests.agent.rig import EMOTIDE, SAMPLE, Device, command, model, sentences
 from tests.needs import eventually

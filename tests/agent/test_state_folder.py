@@ -5,7 +5,7 @@ import resource
 import psutil
 import pytest
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent import health
 from tests.agent.rig import SAMPLE, command, sentences
 from tests.needs import eventually

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent import clock
 from emotide_agent.clock import SystemClock
 

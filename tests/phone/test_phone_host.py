@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from emotide import adaptation, decode, selftest, voice
+from emotide import adaptation, decode
+from emotide.bundle import selftest
 from emotide.doubt import Quality
+from emotide.listening import voice
+from emotide.listening.segmenter import utterances
 from emotide.model import Model, load_bundle
-from emotide.segmenter import utterances
 from emotide.state import Voice
 from tests.agent.rig import SAMPLE
 from tests.needs import program

@@ -13,16 +13,16 @@ import msgspec
 import numpy as np
 from nacl.signing import SigningKey
 
-from emotide import adaptation, doubt, model, segmenter, signing, speech, voice
+from emotide import adaptation, doubt, model
+from emotide.bundle.manifest import Abstention
 from emotide.errors import InputError
-from emotide.manifest import Abstention
+from emotide.listening import segmenter, speech, voice
+from emotide.protocol import signing
 
 PATH = Path(__file__).parents[2] / "docs/bundle-vectors.json"
 PAGE = PATH.with_name("bundle.md")
 ROW = re.compile(r"^\| `(\w+)\.([A-Z_]+)` \| ([^|]*) \|", re.MULTILINE)
-MODULES = {
-    module.__name__.removeprefix("emotide."): module for module in (speech, segmenter, voice, doubt, model)
-}
+MODULES = {module.__name__.rpartition(".")[2]: module for module in (speech, segmenter, voice, doubt, model)}
 FLEET = "0123456789abcdef"
 
 

@@ -8,8 +8,8 @@ import onnx
 import onnx.compose
 import onnx.parser
 
-from emotide import selftest
-from emotide.bundle import Bundle
+from emotide.bundle import selftest
+from emotide.bundle.archive import Bundle
 from emotide.model import Model, load_bundle
 
 HEAD = '<ir_version: 9, opset_import: ["": 18]>'

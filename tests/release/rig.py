@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import msgspec
 
-from emotide import signing
 from emotide.model import Model
+from emotide.protocol import signing
 from emotide_hub import devices, schema
 from emotide_hub.release import progress, rollout, signers
 from emotide_hub.schema import releases

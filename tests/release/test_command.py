@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from emotide import signing
+from emotide.protocol import signing
 from emotide_cli.main import main
 from emotide_hub.hub import Hub
 from emotide_hub.release import signers

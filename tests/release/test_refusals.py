@@ -6,7 +6,8 @@ import psutil
 import pytest
 from nacl.signing import SigningKey
 
-from emotide import selftest, signing, wire
+from emotide.bundle import selftest
+from emotide.protocol import signing, wire
 from emotide_agent import release_probe, release_trial
 from emotide_hub import devices, schema
 from emotide_hub.release import offers

@@ -5,8 +5,8 @@ import time
 import pytest
 from nacl.signing import SigningKey
 
-from emotide import signing, wire
 from emotide.errors import InputError
+from emotide.protocol import signing, wire
 from emotide_hub import devices, studies
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nacl.signing import SigningKey
 
-from emotide import signing, wire
 from emotide.errors import InputError
+from emotide.protocol import signing, wire
 
 FLEET = "0123456789abcdef"
 KEYS = [SigningKey(bytes([index]) * 32) for index in range(4)]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from emotide import wire
 from emotide.errors import HubError
+from emotide.protocol import wire
 from emotide_agent import release_job
 from emotide_hub.release import offers, rollout
 from tests.release import bundles

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import emotide
 from emotide import ModelError
-from emotide.bundle import MANIFEST, Bundle
+from emotide.bundle.archive import MANIFEST, Bundle
 from emotide.model import Model, load_bundle, locate
 
 SHIPPED = load_bundle("is09")

@@ -5,8 +5,8 @@ import pytest
 
 import emotide
 from emotide.adaptation import adapt
+from emotide.bundle.manifest import Abstention
 from emotide.doubt import limits_for
-from emotide.manifest import Abstention
 from emotide.model import locate
 from emotide_training import acoustics
 from tests.voices import model, sentences

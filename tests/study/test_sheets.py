@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from emotide import sheets, tables
 from emotide.errors import InputError
+from emotide.io import sheets, tables
 from tests.workbooks import saved
 
 CLEAN = [{"id": "P001", "site": "Zürich, Süd"}, {"id": "007", "site": ""}]

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from emotide import adaptation, load_model
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_training import source
 
 

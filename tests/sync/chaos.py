@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from sqlalchemy import func, select
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent import lifecycle
 from emotide_hub import participants, schema, studies
 from emotide_hub.hub import Hub

@@ -3,7 +3,7 @@
 import msgspec
 from hypothesis import strategies as st
 
-from emotide import wire
+from emotide.protocol import wire
 
 names = st.text(st.characters(min_codepoint=32, codec="utf-8"), min_size=1, max_size=12)
 counts = st.integers(0, 2**31 - 1)

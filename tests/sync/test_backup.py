@@ -7,8 +7,8 @@ import zipfile
 import pyrage
 import pytest
 
-from emotide import wire
 from emotide.errors import HubError, InputError
+from emotide.protocol import wire
 from emotide_hub import devices, participants, schema, studies
 from emotide_hub.backup import recovery
 from emotide_hub.backup.archive import back_up

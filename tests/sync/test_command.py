@@ -7,7 +7,7 @@ import socket
 import httpx
 import pytest
 
-from emotide.invite import Invite
+from emotide.protocol.invite import Invite
 from emotide_agent.identity import enrol
 from emotide_cli.main import main
 from emotide_hub import schema

@@ -8,10 +8,10 @@ import zlib
 import msgspec
 import pytest
 
-from emotide import wire
-from emotide.broker import Broker
-from emotide.invite import Invite
-from emotide.sealing import Envelope, Rejected
+from emotide.protocol import wire
+from emotide.protocol.broker import Broker
+from emotide.protocol.invite import Invite
+from emotide.protocol.sealing import Envelope, Rejected
 from emotide_agent.outbox import Outbox
 from tests.fleet import estimate
 from tests.sync import vectors

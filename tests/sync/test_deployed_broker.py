@@ -11,10 +11,10 @@ import httpx
 import msgspec
 import pytest
 
-from emotide.broker import Broker, down_topic, up_topic
-from emotide.channel import Channel
-from emotide.invite import Invite
-from emotide.mqtt import Connection
+from emotide.protocol.broker import Broker, down_topic, up_topic
+from emotide.protocol.channel import Channel
+from emotide.protocol.invite import Invite
+from emotide.protocol.mqtt import Connection
 from emotide_agent import identity
 from emotide_cli.main import main
 from emotide_hub import participants

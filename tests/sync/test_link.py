@@ -5,9 +5,9 @@ import shutil
 import msgspec
 import pytest
 
-from emotide import wire
 from emotide.errors import HubError, InputError
-from emotide.mqtt import Connection
+from emotide.protocol import wire
+from emotide.protocol.mqtt import Connection
 from emotide_agent import identity
 from emotide_agent.outbox import Outbox
 from emotide_hub import devices, participants, schema, studies

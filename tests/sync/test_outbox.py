@@ -12,8 +12,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from emotide import wire
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_agent import outbox_file
 from emotide_agent.outbox import Outbox, count_unsent
 from tests.fleet import estimate

@@ -14,9 +14,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from nacl.public import PrivateKey
 
-from emotide import wire
 from emotide.errors import HubError, InputError
-from emotide.sealing import Seal
+from emotide.protocol import wire
+from emotide.protocol.sealing import Seal
 from emotide_hub import devices, participants, schema, studies
 from emotide_hub.hub import Hub
 from emotide_hub.sync import ingest

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent.outbox import Outbox
 from emotide_hub import participants, schema
 from emotide_hub.server import running

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emotide import wire
-from emotide.broker import Broker
 from emotide.errors import InputError
-from emotide.invite import PREFIX, Invite
-from emotide.sealing import MAX_INFLATED, Envelope, Rejected, decode_body
+from emotide.protocol import wire
+from emotide.protocol.broker import Broker
+from emotide.protocol.invite import PREFIX, Invite
+from emotide.protocol.sealing import MAX_INFLATED, Envelope, Rejected, decode_body
 from tests.sync.strategies import bodies, packed_values
 from tests.sync.vectors import AT_DEVICE, AT_HUB, BOX, INVITE
 

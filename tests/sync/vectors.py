@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 from nacl.public import Box, PrivateKey
 
-from emotide import wire
-from emotide.broker import Broker
-from emotide.invite import Invite
-from emotide.sealing import UNASKED, Envelope, Seal
+from emotide.protocol import wire
+from emotide.protocol.broker import Broker
+from emotide.protocol.invite import Invite
+from emotide.protocol.sealing import UNASKED, Envelope, Seal
 from tests.fleet import estimate
 
 PATH = Path(__file__).parents[2] / "docs" / "protocol-vectors.json"

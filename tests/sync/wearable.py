@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_agent.clock import SystemClock
 from emotide_agent.identity import enrol
 from emotide_agent.link import Link

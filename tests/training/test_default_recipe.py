@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.default import calibration, population, recipe, tuning
 from emotide_training.default.balance import balance

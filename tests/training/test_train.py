@@ -10,8 +10,8 @@ import torch
 
 import emotide
 from emotide import smile
+from emotide.listening.segmenter import trim
 from emotide.model import load_bundle
-from emotide.segmenter import trim
 from emotide_cli.main import main
 from emotide_export.export import export
 from emotide_export.listening import Listening

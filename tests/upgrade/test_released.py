@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from emotide import Tracker, load_model, wire
+from emotide import Tracker, load_model
+from emotide.protocol import wire
 from emotide_agent import status
 from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls

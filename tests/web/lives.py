@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emotide import wire
+from emotide.protocol import wire
 from tests.fleet import CLASSES, Device, estimate, store
 
 DAY = 86_400

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import schema
 from tests.fleet import Device, estimate, store
 from tests.release import bundles

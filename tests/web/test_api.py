@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import studies
 from emotide_hub.datasets import raw
 from tests.fleet import CLASSES, Device, estimate, store

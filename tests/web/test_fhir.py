@@ -5,7 +5,7 @@ import msgspec
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import participants, studies
 from emotide_hub.datasets.fhir import SYSTEM
 from emotide_hub.hub import Hub

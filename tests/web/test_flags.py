@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import participants, schema
 from emotide_hub.changes import flags, standings
 from emotide_hub.changes.history import History

@@ -1,7 +1,7 @@
 import json
 import re
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import devices, participants, schema
 from emotide_hub.pages import rendering
 from tests.fleet import Device, estimate, store

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import participants, schema
 from tests.fleet import Device, estimate, rows, store
 from tests.web.test_administration import codes

@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
-from emotide.files import replacing
+from emotide.io.files import replacing
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from emotide.errors import InputError
-from emotide.files import replacing
+from emotide.io.files import replacing
 from emotide_export.export import Trained
 from emotide_export.listening import Listening
 

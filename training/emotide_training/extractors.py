@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from emotide import segmenter, smile
+from emotide import smile
 from emotide.audio import RATE
 from emotide.errors import InputError
+from emotide.listening import segmenter
 from emotide.model import Model, is09, load_bundle
 from emotide_training.cache import Array, code_version
 
@@ -52,7 +53,7 @@ def on_speech(name: str, samples: Array, extractor: str | None = None) -> Array:
 
 
 def speech_space(name: str) -> str:
-    trimming = code_version("emotide.segmenter", "emotide.speech", "emotide.model")
+    trimming = code_version("emotide.listening.segmenter", "emotide.listening.speech", "emotide.model")
     trimming += model(name).manifest.hashes["speech.onnx"]
     return f"{model(name).space}-{hashlib.sha256(trimming.encode()).hexdigest()[:8]}"
 

@@ -1,6 +1,6 @@
 """The credit that a bundle carries for what it was trained on."""
 
-from emotide.manifest import Notice
+from emotide.bundle.manifest import Notice
 
 WORKS = {
     "crema-d": Notice(

@@ -10,9 +10,9 @@ import torch
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GroupShuffleSplit
 
+from emotide.bundle.manifest import SLOTS
 from emotide.errors import InputError
-from emotide.manifest import SLOTS
-from emotide.sheets import key
+from emotide.io.sheets import key
 from emotide_export.export import Trained
 from emotide_training import corpora, extractors, features, notices, source
 from emotide_training.cache import Array

@@ -9,7 +9,7 @@ from tqdm import trange
 
 from emotide.adaptation import PairSampler
 from emotide.audio import Floats
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_training.siamese import PairLoss, Siamese
 
 STEPS, PAIRS, RATE = 2_000, 128, 1e-3

@@ -16,8 +16,8 @@ import numpy as np
 from emotide import decode
 from emotide.audio import Floats
 from emotide.errors import InputError
+from emotide.listening.segmenter import Utterance, utterances
 from emotide.model import load_model
-from emotide.segmenter import Utterance, utterances
 from emotide.tracker import Tracker
 
 Row = dict[str, Any]

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from emotide import tables
+    from emotide.io import tables
     from emotide_cli.analysis import files
 
     if arguments.plot:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from emotide.files import write_private
-from emotide.manifest import Name
+from emotide.bundle.manifest import Name
+from emotide.io.files import write_private
 from emotide.model import load_bundle
 from emotide_cli.options import prepare_file
 

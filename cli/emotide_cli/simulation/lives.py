@@ -12,10 +12,10 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from emotide import wire
 from emotide.errors import HubError
 from emotide.model import load_bundle
 from emotide.prompts import PromptSettings
+from emotide.protocol import wire
 from emotide_agent import lifecycle
 from emotide_agent.clock import SystemClock
 from emotide_cli.simulation.cast import Places, Role

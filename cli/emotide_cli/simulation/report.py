@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from emotide.tables import write_csv
+from emotide.io.tables import write_csv
 from emotide_cli.simulation.curves import Curve, per_speaker, savings
 
 COLOURS = {"default": "#0072b2", "active": "#009e73", "random": "#d55e00"}

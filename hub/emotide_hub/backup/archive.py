@@ -19,7 +19,7 @@ from pyrage.x25519 import Identity
 from sqlalchemy import Engine
 
 from emotide.errors import HubError, InputError
-from emotide.files import replacing
+from emotide.io.files import replacing
 from emotide_hub import config, migrations, schema
 from emotide_hub.backup import ledger, recovery
 from emotide_hub.database import connect, copy_rows, drop_traces, is_postgres, sqlite_url

@@ -18,7 +18,7 @@ from filelock import FileLock
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, select, true
 
-from emotide.files import write_private
+from emotide.io.files import write_private
 from emotide_hub import config, schema
 from emotide_hub.backup import recovery
 from emotide_hub.config import Config

@@ -8,7 +8,7 @@ from filelock import FileLock
 from pyrage.x25519 import Identity
 
 from emotide.errors import InputError
-from emotide.files import set_aside, write_private
+from emotide.io.files import set_aside, write_private
 from emotide_hub import config
 from emotide_hub.config import Config
 

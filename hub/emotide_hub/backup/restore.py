@@ -10,7 +10,7 @@ from sqlalchemy import Engine, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from emotide.errors import HubError, InputError
-from emotide.files import write_private
+from emotide.io.files import write_private
 from emotide_hub import migrations, schema
 from emotide_hub.backup import archive, ledger, recovery
 from emotide_hub.backup.ledger import Entry

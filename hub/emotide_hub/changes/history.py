@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from emotide.wire import Bridge
+from emotide.protocol.wire import Bridge
 from emotide_hub import days, schema
 from emotide_hub.datasets.windows import on_days, total
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emotide import yardstick
-from emotide.wire import Bridge
+from emotide.protocol.wire import Bridge
 from emotide_hub.changes.shifts import Floats
 
 _LEAST_SHARE = 0.02  # nearer to 0 or 1, the logit would magnify a few utterances

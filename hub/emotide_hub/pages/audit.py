@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from emotide import tables
+from emotide.io import tables
 from emotide_hub import days, schema
 from emotide_hub.pages.rendering import page
 from emotide_hub.staff import audit

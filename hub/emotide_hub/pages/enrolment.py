@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from sqlalchemy import Row, select
 
 from emotide.errors import InputError
-from emotide.zones import offset_at
+from emotide.protocol.zones import offset_at
 from emotide_hub import days, devices, participants, schema, zones
 from emotide_hub.pages import invites, notices
 from emotide_hub.pages.participant import Person

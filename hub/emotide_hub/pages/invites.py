@@ -9,8 +9,8 @@ from fastapi import Request, Response
 from sqlalchemy import Connection, exists, select
 from starlette.datastructures import UploadFile
 
-from emotide import tables
 from emotide.errors import InputError
+from emotide.io import tables
 from emotide_hub import days, participants, schema, studies, zones
 from emotide_hub.hub import DEFAULT_STUDY
 from emotide_hub.pages import roster

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 
-from emotide.refusals import explain_refusals
+from emotide.protocol.refusals import explain_refusals
 from emotide_hub import devices, schema
 from emotide_hub.changes.standings import Standing
 from emotide_hub.days import DAY

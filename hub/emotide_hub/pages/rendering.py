@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from markupsafe import Markup, escape
 
-from emotide.refusals import explain_refusals
+from emotide.protocol.refusals import explain_refusals
 from emotide_hub import days, wording
 from emotide_hub.pages import alerts
 from emotide_hub.web import access

@@ -8,8 +8,8 @@ from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
-from emotide import sheets
 from emotide.errors import InputError
+from emotide.io import sheets
 from emotide_hub import participants
 
 MAX_ROWS = 500

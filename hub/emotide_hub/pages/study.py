@@ -9,8 +9,8 @@ import msgspec
 from fastapi import Depends, Request, Response
 from sqlalchemy import Row, func, select
 
-from emotide import wire
 from emotide.errors import InputError
+from emotide.protocol import wire
 from emotide_hub import devices, schema, studies, typed
 from emotide_hub.pages.rendering import page, redirect
 from emotide_hub.release import progress

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, and_, bindparam, select
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import devices
 from emotide_hub.database import insert
 from emotide_hub.schema import (

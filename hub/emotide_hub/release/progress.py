@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, select
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import schema
 from emotide_hub.devices import health
 

@@ -7,10 +7,10 @@ import msgspec
 from nacl.signing import SigningKey
 from sqlalchemy import Connection, Row, func, select
 
-from emotide import signing, wire
-from emotide.bundle import Bundle
+from emotide.bundle.archive import Bundle
+from emotide.bundle.manifest import Manifest
 from emotide.errors import InputError
-from emotide.manifest import Manifest
+from emotide.protocol import signing, wire
 from emotide_hub import devices, schema
 from emotide_hub.backup import ledger
 from emotide_hub.database import insert

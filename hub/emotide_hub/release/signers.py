@@ -4,9 +4,9 @@ import msgspec
 from nacl.signing import SigningKey
 from sqlalchemy import Connection, select
 
-from emotide import signing, wire
 from emotide.errors import InputError
-from emotide.files import write_private
+from emotide.io.files import write_private
+from emotide.protocol import signing, wire
 from emotide_hub import devices
 from emotide_hub.backup import ledger
 from emotide_hub.hub import SIGNER_KEY, Hub

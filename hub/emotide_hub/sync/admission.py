@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from emotide import wire
-from emotide.sealing import Rejected, decode_body
+from emotide.protocol import wire
+from emotide.protocol.sealing import Rejected, decode_body
 
 DAY_MS = 86_400_000
 MAX_AHEAD_MS = 366 * DAY_MS

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from emotide import wire
-from emotide.sealing import Rejected
+from emotide.protocol import wire
+from emotide.protocol.sealing import Rejected
 from emotide_hub import devices, schema
 from emotide_hub.backup import ledger
 from emotide_hub.hub import Hub

@@ -13,9 +13,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Double, bindparam, case, select
 
-from emotide import wire
-from emotide.broker import down_topic
-from emotide.mqtt import Connection
+from emotide.protocol import wire
+from emotide.protocol.broker import down_topic
+from emotide.protocol.mqtt import Connection
 from emotide_hub.hub import Hub
 from emotide_hub.release import halting
 from emotide_hub.schema import devices

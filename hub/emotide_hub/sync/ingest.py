@@ -10,9 +10,9 @@ import msgspec
 from nacl.public import PrivateKey
 from sqlalchemy import Connection, Row, bindparam, select
 
-from emotide import wire
-from emotide.sealing import Envelope, Rejected, Seal
-from emotide.zones import by_name
+from emotide.protocol import wire
+from emotide.protocol.sealing import Envelope, Rejected, Seal
+from emotide.protocol.zones import by_name
 from emotide_hub import devices, participants, schema, studies, zones
 from emotide_hub.backup import ledger
 from emotide_hub.database import insert

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from emotide.broker import down_topic, up_topic
+from emotide.protocol.broker import down_topic, up_topic
 from emotide_hub.hub import Hub
 
 CONTROL = "$CONTROL/dynamic-security/v1"

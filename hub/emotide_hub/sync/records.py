@@ -5,7 +5,7 @@ from collections import defaultdict
 import msgspec
 from sqlalchemy import Connection, Table, select
 
-from emotide import wire
+from emotide.protocol import wire
 from emotide_hub import schema
 from emotide_hub.database import Row, insert_new
 from emotide_hub.sync import sums

@@ -8,9 +8,9 @@ from typing import Self
 import msgspec
 from sqlalchemy.exc import SQLAlchemyError
 
-from emotide import wire
-from emotide.broker import down_topic, up_topic
-from emotide.mqtt import Connection
+from emotide.protocol import wire
+from emotide.protocol.broker import down_topic, up_topic
+from emotide.protocol.mqtt import Connection
 from emotide_hub.database import is_postgres, outage
 from emotide_hub.hub import Hub
 from emotide_hub.sync import ingest, logins

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from emotide import tables
 from emotide.errors import InputError
+from emotide.io import tables
 from emotide_hub import days
 from emotide_hub.datasets import dictionary, fhir
 from emotide_hub.datasets.dataset import Dataset

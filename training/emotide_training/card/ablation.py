@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_training.cache import Array
 from emotide_training.card.pool import Pool
 from emotide_training.card.trial import Method

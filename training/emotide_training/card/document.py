@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from emotide.bundle import digest
+from emotide.bundle.archive import digest
 from emotide.errors import InputError
 from emotide.model import load_bundle, locate
 from emotide_export.export import Trained, export

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from emotide import sheets
 from emotide.audio import RATE
 from emotide.errors import InputError
+from emotide.io import sheets
 from emotide.model import load_model
 from emotide.tracker import Tracker
 from emotide_training import data_folder

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from emotide.errors import InputError
-from emotide.sheets import HeaderError
+from emotide.io.sheets import HeaderError
 from emotide_training.corpora import feature_table, licensed, manifest, named
 from emotide_training.corpora.clip import Clip, require_classes, spell
 

@@ -11,7 +11,7 @@ import numpy as np
 from emotide import decode
 from emotide.audio import RATE, Floats
 from emotide.errors import InputError
-from emotide.sheets import key
+from emotide.io.sheets import key
 
 EMOTIONS = ("anger", "happiness", "sadness", "neutral", "fear", "disgust")  # CREMA-D's
 CLASSES = EMOTIONS[:4]  # the shipped models'

@@ -4,8 +4,8 @@ import re
 from array import array
 from pathlib import Path
 
-from emotide import sheets
 from emotide.errors import InputError
+from emotide.io import sheets
 from emotide_training.corpora import named
 from emotide_training.corpora.clip import Clip, spell
 

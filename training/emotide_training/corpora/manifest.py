@@ -3,8 +3,8 @@
 import unicodedata
 from pathlib import Path
 
-from emotide import sheets
 from emotide.errors import InputError
+from emotide.io import sheets
 from emotide_training.corpora.clip import Clip, spell
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_training.corpora.clip import CLASSES
 from emotide_training.default.material import NEUTRAL
 from emotide_training.default.population import MILDNESS, Measured

@@ -10,9 +10,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from emotide import segmenter, sheets
 from emotide.audio import RATE, Floats
 from emotide.errors import InputError
+from emotide.io import sheets
+from emotide.listening import segmenter
 from emotide_training import extractors
 from emotide_training.corpora.clip import EMOTIONS, Clip, read
 from emotide_training.default.encoder import level

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, linalg
 
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_training.corpora.clip import CLASSES, EMOTIONS
 from emotide_training.default.encoder import HEAD
 from emotide_training.default.material import NEUTRAL

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from emotide.manifest import Abstention, Adaptation
+from emotide.bundle.manifest import Abstention, Adaptation
 from emotide_export.export import Trained
 from emotide_training import data_folder, notices
 from emotide_training.corpora.clip import CLASSES

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from emotide.manifest import SLOTS
+from emotide.bundle.manifest import SLOTS
 from emotide_export.network import Network
 from emotide_training.corpora.clip import CLASSES
 from emotide_training.default.encoder import HEAD, STATES

@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
-from emotide import speech
 from emotide.audio import RATE, Floats
 from emotide.graph import Graph
-from emotide.speech import CONTEXT, FRAME
+from emotide.listening import speech
+from emotide.listening.speech import CONTEXT, FRAME
 from emotide_training import acoustics
 from emotide_training.listening.silero import Silero, makers_graph
 

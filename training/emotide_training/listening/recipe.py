@@ -7,11 +7,11 @@ import msgspec
 import torch
 
 from emotide.audio import RATE
-from emotide.bundle import digest
+from emotide.bundle.archive import digest
+from emotide.bundle.manifest import SpeakerCheck
 from emotide.errors import InputError
-from emotide.manifest import SpeakerCheck
+from emotide.listening.segmenter import trim
 from emotide.model import load_model
-from emotide.segmenter import trim
 from emotide_export.export import synthetic_vowel
 from emotide_export.listening import Listening
 from emotide_training import data_folder, notices

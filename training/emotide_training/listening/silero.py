@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from emotide.speech import NO_MEMORY, ROW
+from emotide.listening.speech import NO_MEMORY, ROW
 from emotide_export import graphs
 from emotide_export.pretrained import package_file
 from emotide_export.recurrent import Recurrent

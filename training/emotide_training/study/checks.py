@@ -8,8 +8,8 @@ from scipy import stats
 
 from emotide.adaptation import check_classes
 from emotide.errors import InputError
+from emotide.io.sheets import key
 from emotide.model import Model
-from emotide.sheets import key
 from emotide_training import extractors, features
 from emotide_training.cache import Array
 from emotide_training.corpora import LOADERS

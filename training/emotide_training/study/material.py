@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from emotide.bundle import digest
+from emotide.bundle.archive import digest
 from emotide.errors import InputError
-from emotide.sheets import key
+from emotide.io.sheets import key
 from emotide_training import corpora, extractors, features
 from emotide_training.cache import code_version
 from emotide_training.corpora.clip import Clip, listed, require_classes

@@ -5,8 +5,8 @@ import numpy as np
 import torch
 
 from emotide.adaptation import Adapted, adapt
-from emotide.bundle import MANIFEST, Bundle
-from emotide.manifest import Adaptation, Manifest
+from emotide.bundle.archive import MANIFEST, Bundle
+from emotide.bundle.manifest import Adaptation, Manifest
 from emotide.model import Model
 from emotide_export.personal import personal_parts
 from emotide_training import siamese

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from emotide.bundle.manifest import SLOTS
 from emotide.errors import InputError
-from emotide.manifest import SLOTS
 from emotide.model import locate
 from emotide_training.study.methods import METHODS, Method
 from emotide_training.study.settings import Settings

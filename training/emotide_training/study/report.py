@@ -8,7 +8,7 @@ import jinja2
 import matplotlib as mpl
 import numpy as np
 
-from emotide.tables import write_csv
+from emotide.io.tables import write_csv
 from emotide_training.study import figures, settings, summary
 from emotide_training.study.methods import METHODS
 from emotide_training.study.result import Result, f1, uar

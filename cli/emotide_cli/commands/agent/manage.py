@@ -7,7 +7,7 @@ import time
 
 import segno
 
-from emotide.refusals import explain_refusals
+from emotide.protocol.refusals import explain_refusals
 from emotide_agent import lifecycle, pairing
 from emotide_agent.folder import Folder
 from emotide_agent.identity import Identity

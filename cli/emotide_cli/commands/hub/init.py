@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from emotide.broker import is_loopback
 from emotide.errors import InputError
+from emotide.protocol.broker import is_loopback
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.backups import remind
 from emotide_hub import devices

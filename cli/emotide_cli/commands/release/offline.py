@@ -4,9 +4,9 @@ import argparse
 import re
 from typing import Any
 
-from emotide import signing
 from emotide.errors import InputError
 from emotide.model import load_bundle
+from emotide.protocol import signing
 
 
 def key(arguments: argparse.Namespace) -> None:

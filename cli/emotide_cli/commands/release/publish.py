@@ -3,9 +3,9 @@
 import argparse
 import sys
 
-from emotide import signing
 from emotide.errors import InputError
 from emotide.model import SHIPPED, load_bundle, locate
+from emotide.protocol import signing
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_cli.commands.release.offline import terms

@@ -2,7 +2,7 @@
 
 import argparse
 
-from emotide import signing
+from emotide.protocol import signing
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_hub.hub import Hub
 from emotide_hub.release import rollout, signers

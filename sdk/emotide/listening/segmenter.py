@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emotide.audio import RATE, Floats
-from emotide.speech import CONTEXT, FRAME, Detector, rows_of
+from emotide.listening.speech import CONTEXT, FRAME, Detector, rows_of
 
 if TYPE_CHECKING:
     from emotide.model import Model

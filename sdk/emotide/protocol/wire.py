@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from emotide.manifest import Label
+from emotide.bundle.manifest import Label
 from emotide.prompts import PromptSettings
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import msgspec
 from nacl.exceptions import CryptoError
 from nacl.signing import SigningKey, VerifyKey
 
-from emotide import wire
-from emotide.bundle import Bundle
+from emotide.bundle.archive import Bundle
 from emotide.errors import InputError
+from emotide.protocol import wire
 
 LONGEST_BODY = 4_096  # bytes
 PROBATION = 50  # estimates

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import msgspec
 
+from emotide.bundle.manifest import FORMAT, Manifest
 from emotide.errors import ModelError
-from emotide.manifest import FORMAT, Manifest
 
 MANIFEST = "manifest.json"
 REQUIRED = frozenset({"speech.onnx", "prepare.onnx", "classify.onnx", "step.onnx", "weights.f32", "test.f32"})

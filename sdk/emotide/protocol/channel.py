@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
-from emotide import wire
-from emotide.broker import Broker, down_topic, up_topic
 from emotide.errors import HubError
-from emotide.mqtt import Connection
-from emotide.sealing import Envelope, Rejected, Seal
+from emotide.protocol import wire
+from emotide.protocol.broker import Broker, down_topic, up_topic
+from emotide.protocol.mqtt import Connection
+from emotide.protocol.sealing import Envelope, Rejected, Seal
 
 SLOWEST_LINK = 4_000  # bytes a second
 

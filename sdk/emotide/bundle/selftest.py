@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emotide import speech
 from emotide.audio import Floats
+from emotide.bundle.manifest import SLOTS
 from emotide.errors import ModelError
-from emotide.manifest import SLOTS
+from emotide.listening import speech
 
 if TYPE_CHECKING:
     from emotide.model import Model

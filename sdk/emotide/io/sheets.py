@@ -13,8 +13,8 @@ from pathlib import Path
 
 import charset_normalizer
 
-from emotide import workbook
 from emotide.errors import InputError
+from emotide.io import workbook
 
 MAX_BYTES = 256 * 2**20
 MAX_LINES, MAX_COLUMNS = 2**20, 2**14  # a spreadsheet's own

@@ -3,10 +3,10 @@
 import numpy as np
 
 from emotide.audio import RATE, Floats
+from emotide.bundle.manifest import SpeakerCheck
 from emotide.errors import ModelError
-from emotide.manifest import SpeakerCheck
+from emotide.listening.segmenter import Utterance
 from emotide.model import Model
-from emotide.segmenter import Utterance
 from emotide.state import Voice
 
 STRETCH = 3 * RATE  # samples of set-up speech for each vector of the profile

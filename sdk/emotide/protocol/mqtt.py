@@ -17,8 +17,8 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from emotide.broker import Broker
 from emotide.errors import InputError
+from emotide.protocol.broker import Broker
 
 log = logging.getLogger(__name__)
 KEEPALIVE = 120  # seconds

@@ -12,8 +12,8 @@ import msgspec
 from nacl.exceptions import CryptoError
 from nacl.public import Box, PrivateKey, PublicKey
 
-from emotide import wire
 from emotide.errors import InputError
+from emotide.protocol import wire
 
 UP, DOWN = b"U", b"D"
 UNASKED = bytes(Box.NONCE_SIZE)

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import msgspec
 
-from emotide import wire
-from emotide.broker import Broker
 from emotide.errors import InputError
+from emotide.protocol import wire
+from emotide.protocol.broker import Broker
 
 PREFIX = "emotide1-"
 MAX_CODE = 10_000  # characters

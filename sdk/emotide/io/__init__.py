@@ -1,0 +1,1 @@
+"""Sheets, tables and files, as people save them and open them."""

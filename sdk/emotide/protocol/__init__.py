@@ -1,0 +1,1 @@
+"""What a device and its hub say to each other, and how it is sealed, signed and carried."""
