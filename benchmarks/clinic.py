@@ -8,9 +8,9 @@ from pathlib import Path
 
 from sqlalchemy import func, select, text, true
 
-from emotide_hub import schema
-from emotide_hub.database import is_postgres
-from emotide_hub.hub import Hub
+from emotide_hub.store import schema
+from emotide_hub.store.database import is_postgres
+from emotide_hub.store.hub import Hub
 from tests.needs import eventually, free_port
 from tests.servers import Process, listening, running_postgres
 from tests.web.lives import enrol

@@ -11,8 +11,8 @@ import numpy as np
 import emotide
 from emotide import decode, yardstick
 from emotide.audio import RATE
-from emotide_hub.changes import flags
-from emotide_hub.changes.history import History
+from emotide_hub.flags import detection
+from emotide_hub.flags.history import History
 from emotide_training import corpora
 from tests.fleet import CLASSES
 from tests.web.drift import BASELINE, is_sadness_up
@@ -85,8 +85,8 @@ def main():
                 ("daily rounds, restarted daily", readings, 150),
                 ("daily rounds without bridges", readings, 0),
             ):
-                steady = flags.find(history(used, [0.1] * DAYS, seed, kept)).flags
-                shifted = flags.find(history(used, [0.1] * BASELINE + [0.3] * 14, seed, kept)).flags
+                steady = detection.find(history(used, [0.1] * DAYS, seed, kept)).flags
+                shifted = detection.find(history(used, [0.1] * BASELINE + [0.3] * 14, seed, kept)).flags
                 raised = [flag.raised - BASELINE for flag in shifted if is_sadness_up(flag)]
                 results[name].append(
                     (any(0 <= day < 4 for day in raised), any(day >= 0 for day in raised), len(steady))

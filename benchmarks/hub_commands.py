@@ -8,8 +8,8 @@ import time
 import httpx
 
 from benchmarks import clinic
-from emotide_hub.database import is_postgres
 from emotide_hub.staff import tokens
+from emotide_hub.store.database import is_postgres
 from tests.web.site import PASSWORD
 
 COMMANDS = """\

@@ -23,8 +23,8 @@ from sqlalchemy import func, select
 from emotide.protocol import wire
 from emotide.protocol.broker import down_topic, up_topic
 from emotide.protocol.invite import Invite
-from emotide_hub import schema
-from emotide_hub.hub import Hub
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from tests.fleet import Device, lifelike
 from tests.needs import eventually
 from tests.servers import Mosquitto, Process, running_postgres

@@ -10,9 +10,10 @@ import httpx
 import psutil
 
 from benchmarks import clinic
-from emotide_hub import days, schema
-from emotide_hub.changes import standings
+from emotide_hub import days
+from emotide_hub.flags import overviews
 from emotide_hub.staff import accounts, sessions
+from emotide_hub.store import schema
 from emotide_hub.web import access
 from emotide_hub.web.app import ROUTERS
 from tests.release import bundles
@@ -77,7 +78,7 @@ def forms(people, flag):
 
 def upload(hub, path):
     """As if every device had just sent more of today."""
-    cache = schema.standings
+    cache = schema.overviews
     with hub.write() as connection:
         connection.execute(schema.participants.update().values(revision=schema.participants.c.revision + 1))
         # For the caseload's sake, every line is then due for a look; for other pages, only their own.
@@ -100,8 +101,8 @@ def export(web, server, total):
 
 
 def run(hub):
-    began, due = time.process_time(), standings.due(hub)
-    flags = {person.code: standings.refresh(hub, person).flags for person in due}
+    began, due = time.process_time(), overviews.due(hub)
+    flags = {person.code: overviews.refresh(hub, person).flags for person in due}
     print(f"  Everyone's flags, as after midnight: {time.process_time() - began:.1f} CPU s")
     publish(hub, bundles.shipped(), "all")
     link, met = sessions.link(hub, accounts.create(hub, "admin", "administrator", PASSWORD)), True

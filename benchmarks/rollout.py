@@ -13,10 +13,10 @@ from pathlib import Path
 import msgspec
 
 from emotide.protocol import wire
-from emotide_hub import schema
-from emotide_hub.hub import Hub
 from emotide_hub.release import halting, progress, rollout, signers
-from emotide_hub.schema import release_targets
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
+from emotide_hub.store.schema import release_targets
 from tests.release import bundles
 from tests.release.rig import publish
 from tests.servers import running_postgres

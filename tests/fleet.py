@@ -10,7 +10,8 @@ from sqlalchemy import select
 from emotide.protocol import wire
 from emotide.protocol.invite import Invite
 from emotide.protocol.sealing import Envelope, Seal
-from emotide_hub import participants, schema
+from emotide_hub.enrolment import participants
+from emotide_hub.store import schema
 from emotide_hub.sync import ingest
 from emotide_hub.sync.records import Records
 

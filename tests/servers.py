@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from emotide_hub.hub import Hub
+from emotide_hub.store.hub import Hub
 from tests.needs import eventually, free_port, program
 
 

@@ -21,7 +21,8 @@ from emotide_agent.page import Page
 from emotide_agent.recording import Recording
 from emotide_agent.source import Source
 from emotide_agent.terminal import Terminal
-from emotide_hub import participants, server, studies
+from emotide_hub import server
+from emotide_hub.enrolment import participants, studies
 from emotide_hub.staff import sessions, tokens
 
 SAMPLE = Path(__file__).with_name("sample.opus")

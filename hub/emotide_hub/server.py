@@ -11,8 +11,8 @@ from typing import Any
 
 from emotide.errors import HubError, InputError
 from emotide.protocol.broker import Broker, is_loopback
-from emotide_hub import config, presence
-from emotide_hub.hub import Hub
+from emotide_hub.store import config, presence
+from emotide_hub.store.hub import Hub
 from emotide_hub.sync.worker import Worker
 
 LOOPBACK = "127.0.0.1"

@@ -25,7 +25,8 @@ from emotide_agent.controls import Controls
 from emotide_agent.source import Gap, Sound
 from emotide_cli.simulation.clock import FastClock
 from emotide_cli.simulation.stage import Puppet
-from emotide_hub import devices, participants, schema, studies
+from emotide_hub.enrolment import devices, participants, studies
+from emotide_hub.store import schema
 from tests.needs import eventually
 
 RATE = 16_000

@@ -15,7 +15,7 @@ from emotide import decode
 from emotide.protocol import wire
 from emotide_agent.clock import SystemClock
 from emotide_agent.outbox import Outbox
-from emotide_hub.hub import Hub
+from emotide_hub.store.hub import Hub
 from tests.agent.rig import EAGER, EMOTIDE, Device, command
 from tests.needs import corpus, eventually, free_port, program
 from tests.servers import Mosquitto, listening

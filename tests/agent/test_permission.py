@@ -7,7 +7,7 @@ import pytest
 from emotide.errors import InputError
 from emotide.protocol import wire
 from emotide_agent import lifecycle
-from emotide_hub import devices, participants
+from emotide_hub.enrolment import devices, participants
 from tests.agent.rig import Device, command
 from tests.needs import eventually
 

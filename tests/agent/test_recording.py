@@ -17,7 +17,8 @@ from emotide.bundle.archive import Bundle
 from emotide.listening.segmenter import utterances
 from emotide.model import load_bundle
 from emotide.protocol import wire
-from emotide_hub import days, devices, participants, server
+from emotide_hub import days, server
+from emotide_hub.enrolment import devices, participants
 from tests.agent.rig import EMOTIDE, SAMPLE, Device, command, model, sentences
 from tests.needs import eventually
 

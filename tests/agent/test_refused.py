@@ -5,7 +5,8 @@ import time
 import pytest
 
 from emotide.errors import InputError
-from emotide_hub import devices, participants, schema
+from emotide_hub.enrolment import devices, participants
+from emotide_hub.store import schema
 from tests.agent.rig import SAMPLE, command
 
 

@@ -13,8 +13,8 @@ from emotide.model import load_bundle
 from emotide_cli.main import main
 from emotide_cli.simulation import cast, curves, life
 from emotide_cli.simulation.memory import RememberingModel
-from emotide_hub import schema
-from emotide_hub.hub import Hub
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from emotide_training.corpora import Clip
 from tests.agent.rig import model, sentences
 from tests.needs import corpus

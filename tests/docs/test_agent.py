@@ -3,7 +3,8 @@ import signal
 import subprocess
 
 from emotide_agent import status
-from emotide_hub import participants, server
+from emotide_hub import server
+from emotide_hub.enrolment import participants
 from tests.docs.manual import environment, examples, fill_in
 from tests.needs import eventually
 

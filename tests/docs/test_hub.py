@@ -7,9 +7,9 @@ import subprocess
 import httpx
 import pytest
 
-from emotide_hub import schema
-from emotide_hub.hub import Hub
 from emotide_hub.staff import accounts
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from tests.docs.manual import environment, examples, fill_in, text
 from tests.fleet import Device
 from tests.needs import free_port

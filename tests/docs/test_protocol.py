@@ -1,7 +1,8 @@
 import time
 
-from emotide_hub import participants, schema
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import participants
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from emotide_hub.sync import ingest
 from tests.docs.manual import examples
 from tests.fleet import rows

@@ -7,7 +7,8 @@ import pytest
 
 from emotide_agent import agent, status
 from emotide_agent.buttons import parse_pins
-from emotide_hub import participants, server
+from emotide_hub import server
+from emotide_hub.enrolment import participants
 from tests.docs.machine import Machine
 from tests.docs.manual import ROOT, examples, fill_in
 from tests.needs import eventually, free_port

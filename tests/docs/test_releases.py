@@ -1,7 +1,7 @@
 """docs/releases.md, typed from top to bottom, as one device meets it."""
 
 from emotide.protocol import signing
-from emotide_hub.hub import Hub
+from emotide_hub.store.hub import Hub
 from tests.docs.manual import examples, shell
 from tests.fleet import Device
 

@@ -2,7 +2,7 @@ import pytest
 
 from emotide_agent import release_job
 from emotide_hub import server
-from emotide_hub.sync import errands
+from emotide_hub.sync import housekeeping
 from tests.release.rig import Device
 from tests.servers import Mosquitto, database, hub, postgres, postgres_server  # noqa: F401
 
@@ -16,7 +16,7 @@ def broker(tmp_path_factory):
 @pytest.fixture
 def serving(broker, tmp_path, monkeypatch):
     """A new hub on Mosquitto."""
-    monkeypatch.setattr(errands, "PERIOD", 0.05)
+    monkeypatch.setattr(housekeeping, "PERIOD", 0.05)
     monkeypatch.setattr(release_job, "FIRST_PAUSE", 0.05)
     with server.running(tmp_path / "hub", broker=broker.url, pages=False) as running:
         yield running.hub

@@ -8,9 +8,10 @@ import msgspec
 
 from emotide.model import Model
 from emotide.protocol import signing
-from emotide_hub import devices, schema
+from emotide_hub.enrolment import devices
 from emotide_hub.release import progress, rollout, signers
-from emotide_hub.schema import releases
+from emotide_hub.store import schema
+from emotide_hub.store.schema import releases
 from tests.agent import rig
 from tests.release.bundles import shipped
 

@@ -8,8 +8,8 @@ import pytest
 
 from emotide.protocol import signing
 from emotide_cli.main import main
-from emotide_hub.hub import Hub
 from emotide_hub.release import signers
+from emotide_hub.store.hub import Hub
 from tests.agent.rig import SAMPLE, command
 from tests.release import bundles
 from tests.release.rig import Device, key_of, slip_in, statement

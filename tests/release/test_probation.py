@@ -7,7 +7,7 @@ import pytest
 
 from emotide import Tracker
 from emotide_agent.source import Sound
-from emotide_hub import participants
+from emotide_hub.enrolment import participants
 from emotide_hub.release import rollout
 from tests.agent.rig import RATE, sentences
 from tests.needs import eventually

@@ -9,9 +9,10 @@ from nacl.signing import SigningKey
 from emotide.bundle import selftest
 from emotide.protocol import signing, wire
 from emotide_agent import release_probe, release_trial
-from emotide_hub import devices, schema
+from emotide_hub.enrolment import devices
 from emotide_hub.release import offers
-from emotide_hub.schema import release_chunks
+from emotide_hub.store import schema
+from emotide_hub.store.schema import release_chunks
 from tests.needs import eventually
 from tests.release import bundles
 from tests.release.rig import key_of, own, publish, slip_in, statement

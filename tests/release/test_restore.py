@@ -6,12 +6,11 @@ import pytest
 from nacl.signing import SigningKey
 
 from emotide.errors import InputError
-from emotide_hub import schema
-from emotide_hub.backup import recovery
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.hub import Hub
 from emotide_hub.release import offers, rollout, signers
+from emotide_hub.store import recovery, schema
+from emotide_hub.store.hub import Hub
 from tests.fleet import Device, rows
 from tests.release import bundles
 from tests.release.rig import publish

@@ -7,11 +7,11 @@ from nacl.signing import SigningKey
 
 from emotide.errors import InputError
 from emotide.protocol import signing, wire
-from emotide_hub import devices, studies
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices, studies
 from emotide_hub.release import halting, progress, rollout, signers
+from emotide_hub.store.hub import Hub
 from tests.fleet import Device
 from tests.release import bundles
 from tests.release.rig import key_of, publish, release, statement

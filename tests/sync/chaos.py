@@ -9,8 +9,9 @@ from sqlalchemy import func, select
 
 from emotide.protocol import wire
 from emotide_agent import lifecycle
-from emotide_hub import participants, schema, studies
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import participants, studies
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from emotide_hub.sync import records
 from tests.fleet import rows
 from tests.needs import eventually

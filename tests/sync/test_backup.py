@@ -9,13 +9,13 @@ import pytest
 
 from emotide.errors import HubError, InputError
 from emotide.protocol import wire
-from emotide_hub import devices, participants, schema, studies
-from emotide_hub.backup import recovery
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices, participants, studies
 from emotide_hub.server import running
 from emotide_hub.staff import accounts
+from emotide_hub.store import recovery, schema
+from emotide_hub.store.hub import Hub
 from tests.fleet import Device, estimate, rows
 from tests.release import bundles
 from tests.release.rig import publish

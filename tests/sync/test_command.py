@@ -10,10 +10,10 @@ import pytest
 from emotide.protocol.invite import Invite
 from emotide_agent.identity import enrol
 from emotide_cli.main import main
-from emotide_hub import schema
-from emotide_hub.hub import Hub
 from emotide_hub.server import running
 from emotide_hub.staff import accounts
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from tests.fleet import estimate
 from tests.needs import eventually, free_port
 from tests.servers import Process

@@ -17,7 +17,7 @@ from emotide.protocol.invite import Invite
 from emotide.protocol.mqtt import Connection
 from emotide_agent import identity
 from emotide_cli.main import main
-from emotide_hub import participants
+from emotide_hub.enrolment import participants
 from emotide_hub.server import running
 from emotide_hub.staff import sessions
 from emotide_hub.sync import ingest

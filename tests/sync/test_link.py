@@ -10,9 +10,10 @@ from emotide.protocol import wire
 from emotide.protocol.mqtt import Connection
 from emotide_agent import identity
 from emotide_agent.outbox import Outbox
-from emotide_hub import devices, participants, schema, studies
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices, participants, studies
 from emotide_hub.server import running
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from emotide_hub.sync import ingest
 from tests.fleet import Device, estimate, refusals, rows
 from tests.needs import eventually, free_port

@@ -3,11 +3,12 @@
 import pytest
 
 from emotide.errors import InputError
-from emotide_hub import participants, schema
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import participants
 from emotide_hub.server import running
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from tests.fleet import estimate, rows, store
 from tests.sync.wearable import enrolled, linked, stored
 from tests.web.site import Site, Visitor

@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from emotide_cli.main import main
-from emotide_hub.backup import recovery
-from emotide_hub.hub import HUB_KEY, Hub
+from emotide_hub.store import recovery
+from emotide_hub.store.hub import HUB_KEY, Hub
 from tests.fleet import estimate, store
 from tests.sync.test_backup import unsealed
 from tests.sync.wearable import stored

@@ -17,8 +17,9 @@ from nacl.public import PrivateKey
 from emotide.errors import HubError, InputError
 from emotide.protocol import wire
 from emotide.protocol.sealing import Seal
-from emotide_hub import devices, participants, schema, studies
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices, participants, studies
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from emotide_hub.sync import ingest
 from tests.fleet import Device, estimate, refusals, rows
 from tests.sync.strategies import bodies, packed_values

@@ -8,8 +8,9 @@ import pytest
 
 from emotide.protocol import wire
 from emotide_agent.outbox import Outbox
-from emotide_hub import participants, schema
+from emotide_hub.enrolment import participants
 from emotide_hub.server import running
+from emotide_hub.store import schema
 from tests.fleet import estimate, rows
 from tests.needs import eventually
 from tests.sync.wearable import World, enrolled, linked

@@ -6,9 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from emotide_hub import database, participants
 from emotide_hub.backup.archive import back_up
-from emotide_hub.hub import DATABASE, Hub
+from emotide_hub.enrolment import participants
+from emotide_hub.store import database
+from emotide_hub.store.hub import DATABASE, Hub
 from tests.fleet import estimate, store
 from tests.needs import eventually
 

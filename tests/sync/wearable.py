@@ -8,7 +8,8 @@ from emotide_agent.clock import SystemClock
 from emotide_agent.identity import enrol
 from emotide_agent.link import Link
 from emotide_agent.outbox import Outbox
-from emotide_hub import participants, schema
+from emotide_hub.enrolment import participants
+from emotide_hub.store import schema
 from tests.fleet import rows
 
 

@@ -15,9 +15,11 @@ from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls
 from emotide_agent.outbox import Outbox
 from emotide_cli.simulation.stage import Puppet
-from emotide_hub import devices, participants, schema, server, studies
-from emotide_hub.hub import Hub
+from emotide_hub import server
+from emotide_hub.enrolment import devices, participants, studies
 from emotide_hub.staff import accounts, tokens
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from tests.agent.rig import command
 from tests.fleet import rows
 from tests.sync.wearable import World

@@ -1,6 +1,6 @@
 import pytest
 
-from emotide_hub.hub import Hub
+from emotide_hub.store.hub import Hub
 from tests.browser import browser  # noqa: F401
 from tests.servers import database, hub, postgres, postgres_server  # noqa: F401
 from tests.web.site import Clock, Site

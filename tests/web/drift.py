@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from emotide import yardstick
-from emotide_hub.changes import flags
-from emotide_hub.changes.history import WAKING_MS, History
+from emotide_hub.flags import detection
+from emotide_hub.flags.history import WAKING_MS, History
 from tests.fleet import CLASSES
 from tests.web.lives import daily_shares, wander
 
@@ -86,7 +86,7 @@ def history(scenario, seed):
 
 def found(scenario, seed):
     """The flags raised after the baseline."""
-    return [flag for flag in flags.find(history(scenario, seed)).flags if flag.raised >= BASELINE]
+    return [flag for flag in detection.find(history(scenario, seed)).flags if flag.raised >= BASELINE]
 
 
 def is_sadness_up(flag):

@@ -7,8 +7,9 @@ from argon2 import PasswordHasher
 from fastapi.testclient import TestClient
 from sqlalchemy import select
 
-from emotide_hub import participants, schema
+from emotide_hub.enrolment import participants
 from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.store import schema
 from emotide_hub.web import access
 from emotide_hub.web.app import create_app
 

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from emotide_hub import schema
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.hub import Hub
 from emotide_hub.staff import accounts, audit, sessions, tokens
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 from emotide_hub.web import app, guard
 from tests.fleet import estimate, store
 from tests.web.site import NOON, PASSWORD, Visitor, open_link, text_of

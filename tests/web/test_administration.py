@@ -5,7 +5,7 @@ import re
 import pytest
 
 from emotide.protocol import wire
-from emotide_hub import schema
+from emotide_hub.store import schema
 from tests.fleet import Device, estimate, store
 from tests.release import bundles
 from tests.release.rig import publish
@@ -128,7 +128,7 @@ def test_withdrawal_keeps_the_data_and_erasure_leaves_only_the_audit_log(any_sit
         assert "Erasure pending" in admin.read(path)
     assert admin.submit("/participants/P001/notes", date="2026-02-16", text="late").status_code == 400
     assert (
-        admin.rows(participant="P001") == any_site.all(schema.notes) == any_site.all(schema.standings) == []
+        admin.rows(participant="P001") == any_site.all(schema.notes) == any_site.all(schema.overviews) == []
     )
     assert "private" not in repr(any_site.all(schema.audit)) and "Erase participant" in admin.read(
         "/audit?matching=P001"

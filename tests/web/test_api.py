@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from emotide.protocol import wire
-from emotide_hub import studies
 from emotide_hub.datasets import raw
+from emotide_hub.enrolment import studies
 from tests.fleet import CLASSES, Device, estimate, store
 from tests.web.lives import enrol
 from tests.web.site import DAY, NOON, TODAY

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from emotide_hub import participants, server
-from emotide_hub.pages import notes
+from emotide_hub import server
+from emotide_hub.enrolment import participants
 from emotide_hub.staff import accounts, sessions
 from emotide_hub.staff.viewer import Viewer
+from emotide_hub.web.pages import notes
 from tests.fleet import Device, estimate, store
 from tests.web.lives import enrol
 from tests.web.site import NOON, PASSWORD, Clock

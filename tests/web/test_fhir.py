@@ -6,9 +6,9 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 
 from emotide.protocol import wire
-from emotide_hub import participants, studies
 from emotide_hub.datasets.fhir import SYSTEM
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import participants, studies
+from emotide_hub.store.hub import Hub
 from tests.fleet import estimate, store
 from tests.web.lives import enrol
 from tests.web.site import NOON, Site

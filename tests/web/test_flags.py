@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 
 from emotide.protocol import wire
-from emotide_hub import participants, schema
-from emotide_hub.changes import flags, standings
-from emotide_hub.changes.history import History
-from emotide_hub.changes.scales import Scales
+from emotide_hub.enrolment import participants
+from emotide_hub.flags import detection, overviews
+from emotide_hub.flags.history import History
+from emotide_hub.flags.scales import Scales
+from emotide_hub.store import schema
 from tests.fleet import estimate, store
 from tests.needs import eventually
 from tests.web.drift import BASELINE, Scenario, found, history, is_sadness_up
@@ -59,7 +60,7 @@ def test_less_speech_is_flagged_in_a_quieter_room_but_not_in_a_louder_one():
             row if row[0] < BASELINE else (*row[:6], row[6] // 5, row[7] + decibels * row[5])
             for row in past.slices
         ]
-        return [flag.sentence for flag in flags.find(past).flags if flag.measure == "minutes"]
+        return [flag.sentence for flag in detection.find(past).flags if flag.measure == "minutes"]
 
     assert with_less_speech(12) == []
     (sentence,) = with_less_speech(-12)
@@ -70,7 +71,7 @@ def test_self_reports_are_flagged_without_any_speech():
     told = [
         (day, "sadness" if day >= 30 or at == day % 8 else "neutral") for day in range(34) for at in range(4)
     ]
-    (flag,) = flags.find(History(0, 33, reports=told)).flags
+    (flag,) = detection.find(History(0, 33, reports=told)).flags
     assert flag.sentence == (
         "Self-reports of sadness rose from 16 of 120 to 16 of 16 "
         "(31 Jan to 3 Feb, against 30 comparable days before)."
@@ -106,7 +107,7 @@ def test_a_shift_that_only_bridges_of_few_utterances_make_is_not_flagged(utteran
     # The measured share never moves. Two bridges a day cancel out, until one of them is missing.
     bridges = [bridge(to, *((25, 10) if to % 2 else (10, 25))) for to in range(1, 2 * BASELINE)]
     past = History(0, BASELINE + 3, slices, bridges)
-    assert any(map(is_sadness_up, flags.find(past).flags)) == flagged
+    assert any(map(is_sadness_up, detection.find(past).flags)) == flagged
 
 
 def test_a_flag_comes_from_stored_records_and_stays_acknowledged(any_site):
@@ -121,7 +122,7 @@ def test_a_flag_comes_from_stored_records_and_stays_acknowledged(any_site):
 
     with any_site.hub.read() as connection:
         person = participants.find(connection, "P001")
-    for flag in standings.current(any_site.hub, person).flags:
+    for flag in overviews.current(any_site.hub, person).flags:
         fields = {"kind": flag.kind, "raised": f"2026-02-{flag.raised - TODAY + 16}"}
         assert nurse.submit("/participants/P000/acknowledge", **fields).status_code == 404
         assert nurse.submit("/participants/P001/acknowledge", **fields).status_code == 303
@@ -147,13 +148,13 @@ def test_only_verified_speech_at_certain_times_is_flagged(site, verified, certai
 
 
 def test_flags_are_worked_out_in_the_background_but_never_for_the_erased(site, monkeypatch):
-    monkeypatch.setattr(standings, "_PAUSE", 0.01)
+    monkeypatch.setattr(overviews, "_PAUSE", 0.01)
     for code in ("P001", "P002"):
         enrol(site.hub, code, [0.1], per_day=20)
-    (_, stale) = sorted(standings.due(site.hub))
+    (_, stale) = sorted(overviews.due(site.hub))
     participants.erase(site.hub, "P002")
-    standings.refresh(site.hub, stale)
+    overviews.refresh(site.hub, stale)
     with Visitor(site):  # which starts and stops the application
-        eventually(lambda: site.all(schema.standings))
-    assert [row.participant for row in site.all(schema.standings)] == [1]
-    assert standings.due(site.hub) == []
+        eventually(lambda: site.all(schema.overviews))
+    assert [row.participant for row in site.all(schema.overviews)] == [1]
+    assert overviews.due(site.hub) == []

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import event
 
-from emotide_hub import schema, server
-from emotide_hub.backup import ledger
-from emotide_hub.database import is_postgres
+from emotide_hub import server
+from emotide_hub.store import ledger, schema
+from emotide_hub.store.database import is_postgres
 from emotide_hub.web import outages
 from emotide_hub.web.auditor import Auditor
 from tests.fleet import estimate

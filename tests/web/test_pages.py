@@ -2,8 +2,9 @@ import json
 import re
 
 from emotide.protocol import wire
-from emotide_hub import devices, participants, schema
-from emotide_hub.pages import rendering
+from emotide_hub.enrolment import devices, participants
+from emotide_hub.store import schema
+from emotide_hub.web.pages import rendering
 from tests.fleet import Device, estimate, store
 from tests.web.site import DAY, NOON, TODAY, text_of
 

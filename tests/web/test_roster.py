@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emotide.errors import InputError
-from emotide_hub.pages import roster
-from emotide_hub.pages.roster import Entry
+from emotide_hub.web.pages import roster
+from emotide_hub.web.pages.roster import Entry
 from tests.workbooks import saved
 
 

@@ -5,7 +5,8 @@ from datetime import datetime
 import pytest
 
 from emotide.protocol import wire
-from emotide_hub import participants, schema
+from emotide_hub.enrolment import participants
+from emotide_hub.store import schema
 from tests.fleet import Device, estimate, rows, store
 from tests.web.test_administration import codes
 

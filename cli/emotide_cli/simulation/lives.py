@@ -24,8 +24,10 @@ from emotide_cli.simulation.curves import Curve, Exam
 from emotide_cli.simulation.life import Habits
 from emotide_cli.simulation.memory import RememberingModel
 from emotide_cli.simulation.stage import DAY, Stage
-from emotide_hub import participants, presence, schema, server, studies
-from emotide_hub.hub import Hub
+from emotide_hub import server
+from emotide_hub.enrolment import participants, studies
+from emotide_hub.store import presence, schema
+from emotide_hub.store.hub import Hub
 
 RANDOM_SHARES = {"default": PromptSettings().random_share, "active": 0.0, "random": 1.0}
 

@@ -1,1 +1,1 @@
-"""Backups, the key that seals them, restores, and the ledger of what a restore must not undo."""
+"""Backups and restores."""

@@ -20,10 +20,9 @@ from sqlalchemy import Engine
 
 from emotide.errors import HubError, InputError
 from emotide.io.files import replacing
-from emotide_hub import config, migrations, schema
-from emotide_hub.backup import ledger, recovery
-from emotide_hub.database import connect, copy_rows, drop_traces, is_postgres, sqlite_url
-from emotide_hub.hub import DATABASE, HUB_KEY, Hub
+from emotide_hub.store import config, ledger, migrations, recovery, schema
+from emotide_hub.store.database import connect, copy_rows, drop_traces, is_postgres, sqlite_url
+from emotide_hub.store.hub import DATABASE, HUB_KEY, Hub
 
 MANIFEST, CONTENTS, SEALED = "backup.json", "contents.zip", "contents.zip.age"
 _UNREADABLE = (
@@ -32,7 +31,7 @@ _UNREADABLE = (
 )
 
 
-class Manifest(msgspec.Struct):
+class Contents(msgspec.Struct):
     format: Literal[1, 2]
     fleet: str
     made_at: float
@@ -51,7 +50,7 @@ def back_up(hub: Hub, path: Path) -> None:
         raise InputError(f"{path} is another hub's backup: move it away, or choose another name")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     recipient = recovery.current(hub.data).to_public()
-    manifest = Manifest(2, hub.fleet, hub.now(), str(recipient), str(hub.data))
+    manifest = Contents(2, hub.fleet, hub.now(), str(recipient), str(hub.data))
     ledger.copy_to(hub, path.parent)
     with scratch_folder(hub.data) as scratch:
         _snapshot(hub, scratch / DATABASE)
@@ -136,9 +135,9 @@ def _opened(path: Path, backup: Path) -> Iterator[zipfile.ZipFile]:
         raise InputError(f"{backup} is not a whole backup that this version can read ({error})") from None
 
 
-def read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path) -> Contents:
     with _opened(path, path) as archive:
-        return msgspec.json.decode(archive.open(MANIFEST).read(30_000), type=Manifest)
+        return msgspec.json.decode(archive.open(MANIFEST).read(30_000), type=Contents)
 
 
 def copy_database(source: Engine, target: Engine) -> None:

@@ -11,12 +11,12 @@ from pyrage.x25519 import Identity
 from sqlalchemy import Connection, select
 
 from emotide.errors import InputError
-from emotide_hub import participants, schema
-from emotide_hub.backup import ledger
-from emotide_hub.backup.ledger import Entry, Releases, Standing
-from emotide_hub.database import insert
-from emotide_hub.hub import Hub, new_epoch
+from emotide_hub.enrolment import participants
 from emotide_hub.release import offers, signers
+from emotide_hub.store import ledger, schema
+from emotide_hub.store.database import insert
+from emotide_hub.store.hub import Hub, new_epoch
+from emotide_hub.store.ledger import Entry, ParticipantState, Releases
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +24,18 @@ log = logging.getLogger(__name__)
 def reconcile(hub: Hub, made_at: float, noted: Iterable[Entry], recovery_keys: list[Identity]) -> list[Entry]:
     """Give the entries that hold from now on."""
     with hub.write() as connection:
-        backed_up = ledger.standings(connection, made_at)
-        standings, releases = ledger.merge([*backed_up, ledger.releases(connection, made_at), *noted])
-        unchanged = {standing.code: standing for standing in backed_up}
-        for standing in standings:
-            if msgspec.structs.replace(standing, at=made_at) != unchanged.get(standing.code):
-                _apply(connection, standing)
+        backed_up = ledger.states(connection, made_at)
+        states, releases = ledger.merge([*backed_up, ledger.releases(connection, made_at), *noted])
+        unchanged = {state.code: state for state in backed_up}
+        for state in states:
+            if msgspec.structs.replace(state, at=made_at) != unchanged.get(state.code):
+                _apply(connection, state)
         for number, reason in releases.halted.items():
             connection.execute(schema.releases.update().filter_by(number=number).values(halted=reason))
     _hand_over(hub, releases, recovery_keys)
     with hub.write() as connection:
         _start_afresh(connection, hub.now())
-    return [*standings, releases]
+    return [*states, releases]
 
 
 def _hand_over(hub: Hub, releases: Releases, recovery_keys: list[Identity]) -> None:
@@ -62,11 +62,11 @@ def _start_afresh(connection: Connection, now: float) -> None:
     connection.execute(schema.devices.update().values(version=round(now * 1000), due_at=0, previous_run=None))
 
 
-def _apply(connection: Connection, standing: Standing) -> None:
-    values = msgspec.structs.asdict(standing)
-    study = {"name": standing.study, "settings": standing.settings, "created_at": standing.created_at}
+def _apply(connection: Connection, state: ParticipantState) -> None:
+    values = msgspec.structs.asdict(state)
+    study = {"name": state.study, "settings": state.settings, "created_at": state.created_at}
     connection.execute(insert(connection, schema.studies).values(study).on_conflict_do_nothing())
-    values["study"] = connection.scalar(select(schema.studies.c.id).filter_by(name=standing.study))
+    values["study"] = connection.scalar(select(schema.studies.c.id).filter_by(name=state.study))
     values = {name: value for name, value in values.items() if name in schema.participants.c}
     statement = insert(connection, schema.participants).values(values)
     participant = connection.execute(
@@ -75,14 +75,14 @@ def _apply(connection: Connection, standing: Standing) -> None:
         )
     ).scalar_one()
 
-    for device in standing.devices:
+    for device in state.devices:
         order = "erase" if device.revoked_at else "stop" if device.stopped_at else "run"
         values = msgspec.structs.asdict(device) | {"participant": participant, "order": order}
         statement = insert(connection, schema.devices).values(values)
         connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
-    if standing.clinicians is not None:
-        allowed = select(schema.accounts.c.id).where(schema.accounts.c.name.in_(standing.clinicians))
+    if state.clinicians is not None:
+        allowed = select(schema.accounts.c.id).where(schema.accounts.c.name.in_(state.clinicians))
         own = schema.assignments.delete().filter_by(participant=participant)
         connection.execute(own.where(schema.assignments.c.account.not_in(allowed)))
-    if standing.erased_at is not None:
-        participants.purge(connection, participant, standing.erased_at)
+    if state.erased_at is not None:
+        participants.purge(connection, participant, state.erased_at)

@@ -11,14 +11,14 @@ from sqlalchemy.exc import DBAPIError
 
 from emotide.errors import HubError, InputError
 from emotide.io.files import write_private
-from emotide_hub import migrations, schema
-from emotide_hub.backup import archive, ledger, recovery
-from emotide_hub.backup.ledger import Entry
+from emotide_hub.backup import archive
 from emotide_hub.backup.reconcile import reconcile
-from emotide_hub.config import NAME, Config
-from emotide_hub.database import connect, drop_traces, is_postgres, sqlite_url
-from emotide_hub.hub import DATABASE, HUB_KEY, Hub
-from emotide_hub.presence import is_serving
+from emotide_hub.store import ledger, migrations, recovery, schema
+from emotide_hub.store.config import NAME, Config
+from emotide_hub.store.database import connect, drop_traces, is_postgres, sqlite_url
+from emotide_hub.store.hub import DATABASE, HUB_KEY, Hub
+from emotide_hub.store.ledger import Entry
+from emotide_hub.store.presence import is_serving
 
 
 def restore(
@@ -77,7 +77,7 @@ def restore(
     return found
 
 
-def _keys_at_hand(data: Path, manifest: archive.Manifest) -> list[Identity]:
+def _keys_at_hand(data: Path, manifest: archive.Contents) -> list[Identity]:
     """Those of the folder restored into, and of the hub that made the backup if that is on this machine."""
     keys = []
     for folder in (Path(manifest.made_in or data), data):

@@ -13,7 +13,7 @@ from emotide_hub.datasets import dictionary, raw, summaries
 from emotide_hub.datasets.dictionary import By, TableName
 from emotide_hub.datasets.raw import Position
 from emotide_hub.datasets.selection import Selection
-from emotide_hub.hub import Hub
+from emotide_hub.store.hub import Hub
 
 _Small = Annotated[int, msgspec.Meta(gt=-(2**31), lt=2**31)]
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f-]*\Z")]

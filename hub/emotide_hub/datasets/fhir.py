@@ -11,7 +11,7 @@ import msgspec
 from emotide_hub import days
 from emotide_hub.datasets.dataset import Dataset
 from emotide_hub.datasets.dictionary import class_column
-from emotide_hub.hub import Hub
+from emotide_hub.store.hub import Hub
 
 Resource = dict[str, Any]
 _NAMESPACE = uuid.UUID("6f1d7c52-3a0e-4b8f-9d47-52c1e0a7b9e3")

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from sqlalchemy import Row, case, exists, select, tuple_
 
-from emotide_hub import schema
 from emotide_hub.datasets.dictionary import TableName, class_column
 from emotide_hub.datasets.selection import Selection
 from emotide_hub.days import iso
-from emotide_hub.hub import Hub
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 
 Position = tuple[float, str, int]  # what orders one participant's rows
 Rows = Iterator[tuple[Position, dict[str, Any]]]

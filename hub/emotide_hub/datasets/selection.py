@@ -7,8 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from emotide.errors import InputError
-from emotide_hub import days, schema, studies
+from emotide_hub import days
+from emotide_hub.enrolment import studies
 from emotide_hub.staff.viewer import NotFound, Viewer
+from emotide_hub.store import schema
 
 _AT_ONCE = 1_000  # participants in one query
 

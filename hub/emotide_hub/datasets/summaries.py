@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, func, select
 
-from emotide_hub import days, schema
+from emotide_hub import days
 from emotide_hub.datasets import windows
 from emotide_hub.datasets.dictionary import OUTCOMES, STATES, TableName, class_column
 from emotide_hub.datasets.raw import Position, Rows
 from emotide_hub.datasets.selection import Selection
 from emotide_hub.datasets.windows import Window
-from emotide_hub.hub import Hub
+from emotide_hub.store import schema
+from emotide_hub.store.hub import Hub
 
 _PIECE = {"hour": 32, "day": 400}  # days
 

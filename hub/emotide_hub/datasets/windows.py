@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, Table, cast, func, literal_column, select
 
-from emotide_hub import schema
 from emotide_hub.datasets.shares import Speech
 from emotide_hub.days import DAY, MAX_OFFSET
+from emotide_hub.store import schema
 
 
 @dataclass

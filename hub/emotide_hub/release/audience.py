@@ -12,9 +12,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from emotide.errors import InputError
-from emotide_hub import schema
 from emotide_hub.release import progress
-from emotide_hub.schema import release_targets
+from emotide_hub.store import schema
+from emotide_hub.store.schema import release_targets
 
 FORMS = "all, a share such as 10%, study:NAME, release:NUMBER, or participants or devices such as P001,P002"
 _FLEET = (

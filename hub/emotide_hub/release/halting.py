@@ -2,11 +2,11 @@
 
 from sqlalchemy import Connection, case, func, select
 
-from emotide_hub import devices, schema
-from emotide_hub.backup import ledger
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices
 from emotide_hub.release import progress
-from emotide_hub.schema import release_targets, releases
+from emotide_hub.store import ledger, schema
+from emotide_hub.store.hub import Hub
+from emotide_hub.store.schema import release_targets, releases
 
 TOLERATED = 0.1  # share of devices that may fail
 ENOUGH = 3  # failures, to judge by the devices that have answered and not wait for the rest

@@ -6,9 +6,9 @@ import msgspec
 from sqlalchemy import Connection, Row, and_, bindparam, select
 
 from emotide.protocol import wire
-from emotide_hub import devices
-from emotide_hub.database import insert
-from emotide_hub.schema import (
+from emotide_hub.enrolment import devices
+from emotide_hub.store.database import insert
+from emotide_hub.store.schema import (
     release_chunks,
     release_rotations,
     release_studies,

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, select
 
 from emotide.protocol import wire
-from emotide_hub import schema
-from emotide_hub.devices import health
+from emotide_hub.enrolment.devices import health
+from emotide_hub.store import schema
 
 STATES = {
     "running": "has passed probation",
@@ -30,7 +30,7 @@ ACTIVE = and_(_devices.public_key.is_not(None), _devices.order == "run", _device
 
 
 @dataclass(frozen=True)
-class Release:
+class ReleaseProgress:
     number: int
     model: str | None  # None: back to the one that came with the agent
     published_at: float
@@ -49,7 +49,7 @@ class Release:
 
 
 @dataclass(frozen=True)
-class Standing:
+class DeviceProgress:
     name: str
     participant: str
     model: str | None
@@ -81,16 +81,16 @@ def targets(*columns: Any) -> Select[*tuple[Any, ...]]:
     )
 
 
-def releases(connection: Connection, now: float, number: int | None = None) -> list[Release]:
+def releases(connection: Connection, now: float, number: int | None = None) -> list[ReleaseProgress]:
     """Newest first."""
     which = [] if number is None else [_releases.number == number]
     sums = [func.sum(column) for column in _targets["reports", "old_right", "new_right"]]
     wearers = func.count(case((_targets.reports > 0, 1)))
-    query = targets(_targets.release, state(now).label("standing"), func.count(), wearers, *sums)
+    query = targets(_targets.release, state(now).label("progress"), func.count(), wearers, *sums)
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
     scores: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for release, name, count, *values in connection.execute(
-        query.where(*which).group_by("release", "standing")
+        query.where(*which).group_by("release", "progress")
     ):
         counts[release][name] = count
         scores[release].update(dict(zip(("wearers", "reports", "old", "new"), values, strict=True)))
@@ -104,7 +104,7 @@ def releases(connection: Connection, now: float, number: int | None = None) -> l
     for row in connection.execute(select(schema.releases).where(*which).order_by(_releases.number.desc())):
         tally, score = counts[row.number], scores[row.number]
         found.append(
-            Release(
+            ReleaseProgress(
                 row.number,
                 row.model,
                 row.published_at,
@@ -119,7 +119,7 @@ def releases(connection: Connection, now: float, number: int | None = None) -> l
     return found
 
 
-def devices(connection: Connection, now: float, number: int | None = None) -> list[Standing]:
+def devices(connection: Connection, now: float, number: int | None = None) -> list[DeviceProgress]:
     """Those of one release, or else every active device with the latest release that was meant for it."""
     query = targets(*_targets["device", "release", "reason", "reports", "old_right", "new_right"])
     query = query.add_columns(state(now).label("state"))
@@ -140,9 +140,9 @@ def devices(connection: Connection, now: float, number: int | None = None) -> li
         known = device.name, device.code, told.model, told.release.running, device.last_contact
         if row := outcomes.get(device.id):
             accuracies = _accuracies(row.old_right, row.new_right, row.reports)
-            found.append(Standing(*known, row.release, row.state, row.reason, *accuracies))
+            found.append(DeviceProgress(*known, row.release, row.state, row.reason, *accuracies))
         elif number is None:
-            found.append(Standing(*known, None, None, None, None, None, 0))
+            found.append(DeviceProgress(*known, None, None, None, None, None, 0))
     return found
 
 

@@ -11,14 +11,14 @@ from emotide.bundle.archive import Bundle
 from emotide.bundle.manifest import Manifest
 from emotide.errors import InputError
 from emotide.protocol import signing, wire
-from emotide_hub import devices, schema
-from emotide_hub.backup import ledger
-from emotide_hub.database import insert
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices
 from emotide_hub.release import audience, halting, offers, progress, signers
 from emotide_hub.release.audience import Audience
-from emotide_hub.schema import release_chunks, release_studies, release_targets
-from emotide_hub.schema import releases as published
+from emotide_hub.store import ledger, schema
+from emotide_hub.store.database import insert
+from emotide_hub.store.hub import Hub
+from emotide_hub.store.schema import release_chunks, release_studies, release_targets
+from emotide_hub.store.schema import releases as published
 
 PATIENCE = 86_400.0  # seconds
 CONFIRMED = 0.8  # share of a release's devices that must have passed probation before it is widened
@@ -155,7 +155,7 @@ def _parts(hub: Hub, connection: Connection, row: Row[Any]) -> dict[str, signing
     return signing.verify(offers.unpack(row.signed), signing.Release, ever, hub.fleet).parts
 
 
-def _objection(release: progress.Release) -> str | None:
+def _objection(release: progress.ReleaseProgress) -> str | None:
     if release.halted:
         return f"it is halted ({release.halted})"
     passed, judged = release.counts.get("running", 0), release.devices - release.counts.get("superseded", 0)

@@ -7,12 +7,12 @@ from sqlalchemy import Connection, select
 from emotide.errors import InputError
 from emotide.io.files import write_private
 from emotide.protocol import signing, wire
-from emotide_hub import devices
-from emotide_hub.backup import ledger
-from emotide_hub.hub import SIGNER_KEY, Hub
+from emotide_hub.enrolment import devices
 from emotide_hub.release import halting, offers, progress
-from emotide_hub.schema import fleet, release_rotations
-from emotide_hub.schema import releases as published
+from emotide_hub.store import ledger
+from emotide_hub.store.hub import SIGNER_KEY, Hub
+from emotide_hub.store.schema import fleet, release_rotations
+from emotide_hub.store.schema import releases as published
 
 RETIRED = "its signing key was retired"
 

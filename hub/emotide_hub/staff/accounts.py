@@ -12,12 +12,11 @@ import argon2
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from emotide.errors import InputError
-from emotide_hub import database, schema
-from emotide_hub.backup import ledger
-from emotide_hub.hub import Hub
-from emotide_hub.schema import accounts, assignments, sign_in_attempts
 from emotide_hub.staff import sessions
 from emotide_hub.staff.viewer import NotFound
+from emotide_hub.store import database, ledger, schema
+from emotide_hub.store.hub import Hub
+from emotide_hub.store.schema import accounts, assignments, sign_in_attempts
 
 ROLES = ("clinician", "administrator")
 PASSWORD_LENGTHS = range(12, 257)

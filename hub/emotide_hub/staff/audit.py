@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, select, union_all
 
-from emotide_hub.schema import audit, participants, studies
+from emotide_hub.store.schema import audit, participants, studies
 
 PAGE = 200
 

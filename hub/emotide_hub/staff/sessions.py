@@ -4,9 +4,9 @@ import secrets
 
 from sqlalchemy import delete, insert, select
 
-from emotide_hub.hub import Hub
-from emotide_hub.schema import sessions
 from emotide_hub.staff.viewer import Viewer, digest
+from emotide_hub.store.hub import Hub
+from emotide_hub.store.schema import sessions
 
 SESSION_SECONDS = 12 * 3600
 LINK_SECONDS = 72 * 3600

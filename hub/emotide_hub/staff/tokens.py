@@ -5,16 +5,16 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, true
 
-from emotide_hub import typed
-from emotide_hub.hub import Hub
-from emotide_hub.schema import accounts, tokens
+from emotide_hub import validation
 from emotide_hub.staff.viewer import NotFound, Viewer, digest
+from emotide_hub.store.hub import Hub
+from emotide_hub.store.schema import accounts, tokens
 
 
 def create(hub: Hub, name: str, account: int | None = None) -> str:
     """A new token. Without an account it is the operator's, and sees every participant."""
     secret = "emotide_" + secrets.token_urlsafe(32)
-    row = {"digest": digest(secret), "name": typed.text(name, "token's name", 64), "account": account}
+    row = {"digest": digest(secret), "name": validation.text(name, "token's name", 64), "account": account}
     with hub.write() as connection:
         connection.execute(insert(tokens).values(**row, created_at=hub.now()))
     return secret

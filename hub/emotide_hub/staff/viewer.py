@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select, true
 
 from emotide.errors import InputError
-from emotide_hub.schema import accounts, assignments, participants, studies
+from emotide_hub.store.schema import accounts, assignments, participants, studies
 
 OPERATOR = "(operator)"  # no account can have this name
 

@@ -13,12 +13,11 @@ from sqlalchemy import Connection, Row, bindparam, select
 from emotide.protocol import wire
 from emotide.protocol.sealing import Envelope, Rejected, Seal
 from emotide.protocol.zones import by_name
-from emotide_hub import devices, participants, schema, studies, zones
-from emotide_hub.backup import ledger
-from emotide_hub.database import insert
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices, logins, participants, redeem, studies, zones
 from emotide_hub.release import offers
-from emotide_hub.sync import enrolment, logins
+from emotide_hub.store import ledger, schema
+from emotide_hub.store.database import insert
+from emotide_hub.store.hub import Hub
 from emotide_hub.sync.admission import Admitted, admit
 from emotide_hub.sync.records import Records, mark_uncertain
 
@@ -130,7 +129,7 @@ class _Round:
         return seal.answer(answer, envelope.nonce)
 
     def _enrol(self, device: Row[Any], key: bytes, request: wire.Enrol) -> wire.Answer:
-        if reason := enrolment.enrol(self.hub, self.connection, device, key, request):
+        if reason := redeem.enrol(self.hub, self.connection, device, key, request):
             self.refused[device.id, "invite"] += 1
             return wire.Refusal(f"{reason}; ask for a new one")
         self.changed.add(device.id)

@@ -6,8 +6,8 @@ import msgspec
 from sqlalchemy import Connection, Table, select
 
 from emotide.protocol import wire
-from emotide_hub import schema
-from emotide_hub.database import Row, insert_new
+from emotide_hub.store import schema
+from emotide_hub.store.database import Row, insert_new
 from emotide_hub.sync import sums
 
 TABLES: dict[type, Table] = {

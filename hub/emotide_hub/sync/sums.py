@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Table
 
-from emotide_hub import schema
-from emotide_hub.database import add_up
+from emotide_hub.store import schema
+from emotide_hub.store.database import add_up
 
 HOUR_MS = 3_600_000
 Totals = dict[tuple[Any, ...], list[int]]  # (participant, local hour, the rest of the key) to values

@@ -11,10 +11,11 @@ from sqlalchemy.exc import SQLAlchemyError
 from emotide.protocol import wire
 from emotide.protocol.broker import down_topic, up_topic
 from emotide.protocol.mqtt import Connection
-from emotide_hub.database import is_postgres, outage
-from emotide_hub.hub import Hub
-from emotide_hub.sync import ingest, logins
-from emotide_hub.sync.errands import Errands
+from emotide_hub.enrolment import logins
+from emotide_hub.store.database import is_postgres, outage
+from emotide_hub.store.hub import Hub
+from emotide_hub.sync import ingest
+from emotide_hub.sync.housekeeping import Housekeeping
 
 log = logging.getLogger(__name__)
 MAX_WAITING = 20_000  # messages
@@ -40,21 +41,21 @@ class Worker:
             hub.config.for_hub(), topics, self._received, self._changed, greeting=greeting
         )
         self._said: str | None = None
-        self._errands = Errands(hub, self.connection)
+        self._housekeeping = Housekeeping(hub, self.connection)
         self._thread = threading.Thread(target=self._work, name="ingest", daemon=True)
         self._closed = False
 
     def __enter__(self) -> Self:
         self.connection.start()
         self._thread.start()
-        self._errands.start()
+        self._housekeeping.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed = True
         self._waiting.put(None)
         self._thread.join()
-        self._errands.stop()
+        self._housekeeping.stop()
         self.connection.close()
 
     def problem(self) -> str | None:
@@ -68,7 +69,7 @@ class Worker:
 
     def _received(self, topic: str, payload: bytes) -> None:
         if topic == logins.RESPONSES:
-            self._errands.hear(payload)
+            self._housekeeping.hear(payload)
         elif self._waiting.qsize() < MAX_WAITING and self._bytes_in - self._bytes_out < MAX_WAITING_BYTES:
             payload = payload[: wire.MAX_MESSAGE + 1]  # enough to be refused as oversized
             self._bytes_in += len(payload)

@@ -10,9 +10,9 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import FormData
 
 from emotide.errors import InputError
-from emotide_hub.hub import Hub
 from emotide_hub.staff import sessions, tokens
 from emotide_hub.staff.viewer import Viewer
+from emotide_hub.store.hub import Hub
 
 _bearer = HTTPBearer(auto_error=False, description="From `emotide hub token`, or from the Account page.")
 

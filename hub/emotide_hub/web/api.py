@@ -37,7 +37,7 @@ class Asked(BaseModel):
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
-class Page(BaseModel):
+class TablePage(BaseModel):
     columns: list[str]
     rows: list[dict[str, Any]]
     next: str | None = Field(description="The cursor of the next page; null on the last.")
@@ -85,7 +85,9 @@ def view_openapi(request: Request) -> dict[str, Any]:
 
 
 @router.get(
-    "/{table}", response_model=Page, responses={200: {"content": {media: {} for media in _MEDIA.values()}}}
+    "/{table}",
+    response_model=TablePage,
+    responses={200: {"content": {media: {} for media in _MEDIA.values()}}},
 )
 def export_data(
     request: Request, table: TableName, asked: Annotated[Asked, Query()], hub: TheHub, viewer: Caller

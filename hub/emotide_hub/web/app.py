@@ -10,9 +10,16 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from emotide.errors import EmotideError
-from emotide_hub.changes import standings
-from emotide_hub.hub import Hub
-from emotide_hub.pages import (
+from emotide_hub.flags import overviews
+from emotide_hub.staff.accounts import TooManyAttempts
+from emotide_hub.staff.viewer import NotFound
+from emotide_hub.store.hub import Hub
+from emotide_hub.web import api
+from emotide_hub.web.access import Detour
+from emotide_hub.web.auditor import Auditor
+from emotide_hub.web.guard import Guard
+from emotide_hub.web.outages import Outages
+from emotide_hub.web.pages import (
     account,
     accounts,
     audit,
@@ -27,13 +34,6 @@ from emotide_hub.pages import (
     sign_in,
     study,
 )
-from emotide_hub.staff.accounts import TooManyAttempts
-from emotide_hub.staff.viewer import NotFound
-from emotide_hub.web import api
-from emotide_hub.web.access import Detour
-from emotide_hub.web.auditor import Auditor
-from emotide_hub.web.guard import Guard
-from emotide_hub.web.outages import Outages
 
 _FOR_ALL = (api, sign_in, scripts, account, caseload, participant)
 _FOR_ADMINISTRATORS = (enrolment, invites, study, accounts, audit, devices, releases)
@@ -43,7 +43,7 @@ ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS)]
 def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with standings.kept_fresh(hub):
+        with overviews.kept_fresh(hub):
             yield
 
     # FastAPI's own documentation routes would be open to all, and load scripts from a CDN.

@@ -7,8 +7,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from emotide_hub.hub import Hub
-from emotide_hub.schema import audit
+from emotide_hub.store.hub import Hub
+from emotide_hub.store.schema import audit
 
 _SHOW_NOTHING = {"script", "pulse"}  # routes that hold no one's data
 

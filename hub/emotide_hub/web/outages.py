@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from emotide_hub import database
+from emotide_hub.store import database
 
 log = logging.getLogger(__name__)
 PATIENCE = 4  # seconds

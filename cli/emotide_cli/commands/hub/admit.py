@@ -4,7 +4,7 @@ import argparse
 
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
-from emotide_hub import participants
+from emotide_hub.enrolment import participants
 from emotide_hub.staff import accounts, tokens
 
 

@@ -10,10 +10,10 @@ from pyrage.x25519 import Identity
 from emotide.errors import InputError
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
-from emotide_hub.backup import recovery
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore as restore_from
-from emotide_hub.config import Config
+from emotide_hub.store import recovery
+from emotide_hub.store.config import Config
 
 
 def backup(arguments: argparse.Namespace) -> None:

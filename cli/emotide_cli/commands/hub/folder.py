@@ -4,7 +4,7 @@ from pathlib import Path
 
 from emotide.errors import InputError
 from emotide_cli.actions import say
-from emotide_hub.hub import HUB_KEY, Hub
+from emotide_hub.store.hub import HUB_KEY, Hub
 
 
 def open_hub(data: Path, *, new: bool = False) -> Hub:

@@ -11,11 +11,11 @@ from emotide.errors import InputError
 from emotide.protocol.broker import is_loopback
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.backups import remind
-from emotide_hub import devices
-from emotide_hub.backup import recovery
-from emotide_hub.config import Config
-from emotide_hub.hub import Hub
+from emotide_hub.enrolment import devices
 from emotide_hub.staff import accounts
+from emotide_hub.store import recovery
+from emotide_hub.store.config import Config
+from emotide_hub.store.hub import Hub
 
 
 def init(arguments: argparse.Namespace) -> None:

@@ -48,7 +48,7 @@ def status(arguments: argparse.Namespace) -> None:
     )
 
 
-def _change(scored: progress.Release | progress.Standing) -> str | None:
+def _change(scored: progress.ReleaseProgress | progress.DeviceProgress) -> str | None:
     if not scored.reports:
         return None
     return f"{scored.old_accuracy:.0%} -> {scored.new_accuracy:.0%} of {scored.reports}"

@@ -4,8 +4,8 @@ import argparse
 
 from emotide.protocol import signing
 from emotide_cli.commands.hub.folder import open_hub
-from emotide_hub.hub import Hub
 from emotide_hub.release import rollout, signers
+from emotide_hub.store.hub import Hub
 from emotide_hub.wording import counted
 
 

@@ -1,0 +1,1 @@
+"""Who takes part: studies, participants and their devices, from invite to erasure."""

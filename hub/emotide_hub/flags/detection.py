@@ -1,0 +1,148 @@
+"""Flags for an emotion's share, for minutes of speech and for self-reports, each with its sentence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from emotide_hub.days import spoken
+from emotide_hub.flags.history import History
+from emotide_hub.flags.scales import bounded, expit
+from emotide_hub.flags.series import DailySeries
+from emotide_hub.flags.shifts import LEAST_BASELINE, WINDOWS, Comparison, Rule, Shift
+
+Measure = Literal["share", "minutes", "reports"]
+WATCHED = "sadness"
+# One false flag in six months is the allowance for all measures together. A rise in sadness gets most of it.
+_KEEN, _KEEN_REPORTS, _STRICT = 2.57, 3.2, 3.9  # standard errors
+_SHARE_SPREAD, _MINUTES_SPREAD, _REPORT_SPREAD = 0.5, 0.3, 0.1  # logit, log, share
+_LEAST_ESTIMATES = 30  # a day
+_LEAST_LISTENED = 0.5  # of the waking hours
+_LEAST_CHANGE = 0.05  # in a share; a rare emotion can treble without mattering
+_SLACK_MINUTES = 2  # keeps the logarithm of a silent day finite
+DAYS_NEEDED = LEAST_BASELINE + min(WINDOWS)
+
+
+@dataclass(frozen=True)
+class Flag:
+    measure: Measure
+    label: str  # empty for minutes
+    direction: int
+    since: int  # local days
+    until: int  # the last that the sentence speaks of
+    raised: int
+    sentence: str
+
+    @property
+    def kind(self) -> str:
+        return f"{self.measure}:{self.direction:+}:{self.label}"
+
+    @property
+    def worrying(self) -> bool:
+        """More sadness or less speech, which the caseload puts first."""
+        return (
+            self.direction < 0 if self.measure == "minutes" else self.direction > 0 and self.label == WATCHED
+        )
+
+    @property
+    def title(self) -> str:
+        what = {"share": self.label, "minutes": "speech", "reports": f"self-reported {self.label}"}[
+            self.measure
+        ]
+        return f"{what[0].upper()}{what[1:]} {'up' if self.direction > 0 else 'down'}"
+
+
+@dataclass(frozen=True)
+class Findings:
+    flags: list[Flag]  # latest first
+    comparable_days: int  # like the latest with enough speech; under DAYS_NEEDED, no share can be flagged
+
+
+def find(history: History) -> Findings:
+    series = DailySeries.of(history)
+    usable = series.labelled >= _LEAST_ESTIMATES
+    like_days = Comparison(usable, series.chain, series.room)
+    flags = [*_shares(series, like_days), *_minutes(series), *_reports(series)]
+    flags = [flag for flag in flags if not _mirrors(flag, flags)]
+    recent = like_days.count[-7:][usable[-7:]]
+    return Findings(sorted(flags, key=lambda flag: -flag.raised), int(recent[-1]) if len(recent) else 0)
+
+
+def _flag(series: DailySeries, measure: Measure, label: str, shift: Shift, subject: str, change: str) -> Flag:
+    since, until, raised = (series.first + int(day) for day in (*shift.window[[-1, 0]], shift.raised))
+    when = f"{spoken(since)} to {spoken(until)}, against {len(shift.baseline)} comparable days before"
+    verb = "rose" if shift.direction > 0 else "fell"
+    return Flag(measure, label, shift.direction, since, until, raised, f"{subject} {verb} {change} ({when}).")
+
+
+def _shares(series: DailySeries, like_days: Comparison) -> Iterator[Flag]:
+    for index, label in enumerate(series.classes):
+        values, offsets = series.logits[:, index], series.offsets[:, index]
+        share = bounded(expit(values + offsets))
+        sampling = 1 / (np.maximum(series.labelled, 1) * share * (1 - share))
+        rule = Rule(_SHARE_SPREAD, rise=_KEEN if label == WATCHED else _STRICT, fall=_STRICT)
+        for shift in like_days.shifts(values, sampling, rule, series.drift[:, index]):
+            # Told on the scale of the later model; large enough if it is on that or the earlier one's.
+            levels = offsets[[shift.baseline[0], shift.window[0]], None]
+            earlier, later = (
+                expit(values[days] + levels).mean(axis=1) for days in (shift.baseline, shift.window)
+            )
+            if (shift.direction * (later - earlier)).max() >= _LEAST_CHANGE:
+                before, after = earlier[1], later[1]
+                rescaled = abs(before - share[shift.baseline].mean()) >= 0.02
+                subject = (
+                    f"{'Allowing for changes to the model, the' if rescaled else 'The'} share of {label}"
+                )
+                yield _flag(
+                    series, "share", label, shift, subject, f"from {before:.0%} to {after:.0%} of speech"
+                )
+
+
+def _minutes(series: DailySeries) -> Iterator[Flag]:
+    usable = series.listened >= _LEAST_LISTENED
+    minutes = series.minutes / np.where(usable, series.listened, 1)
+    values, sampling = np.log(minutes + _SLACK_MINUTES), 1 / (series.estimates + 10)
+    # Noise hides speech. So a quieter room cannot explain less speech, nor a louder one more.
+    for like_days, rule in (
+        (
+            Comparison(usable, series.listener, series.room, quieter=np.inf),
+            Rule(_MINUTES_SPREAD, fall=_STRICT),
+        ),
+        (
+            Comparison(usable, series.listener, series.room, louder=np.inf),
+            Rule(_MINUTES_SPREAD, rise=_STRICT),
+        ),
+    ):
+        for shift in like_days.shifts(values, sampling, rule):
+            before, after = (f"{minutes[days].mean():.0f}" for days in (shift.baseline, shift.window))
+            yield _flag(series, "minutes", "", shift, "Minutes of speech a day", f"from {before} to {after}")
+
+
+def _reports(series: DailySeries) -> Iterator[Flag]:
+    counts = series.reports.sum(axis=1)
+    like_days = Comparison(counts > 0, np.zeros(len(counts), np.int64), np.zeros(len(counts)))
+    # A few answers a day are too few for a logit, so their variance is taken near its greatest.
+    sampling = 0.2 / np.maximum(counts, 1)
+    for index, label in enumerate(series.classes):
+        own = series.reports[:, index]
+        rule = Rule(_REPORT_SPREAD, rise=_KEEN_REPORTS if label == WATCHED else _STRICT, fall=_STRICT)
+        for shift in like_days.shifts(own / np.maximum(counts, 1), sampling, rule):
+            before, after = (
+                f"{own[days].sum():.0f} of {counts[days].sum():.0f}"
+                for days in (shift.baseline, shift.window)
+            )
+            yield _flag(
+                series, "reports", label, shift, f"Self-reports of {label}", f"from {before} to {after}"
+            )
+
+
+def _mirrors(flag: Flag, flags: list[Flag]) -> bool:
+    """Shares sum to one, so when an emotion moves, neutral moves the other way."""
+    return flag.label == "neutral" and any(
+        other.measure == flag.measure
+        and other.direction != flag.direction
+        and other.label != "neutral"
+        and abs(other.raised - flag.raised) <= max(WINDOWS)
+        for other in flags
+    )

@@ -1,0 +1,83 @@
+"""What the flags are worked out from: a participant's verified speech at certain times, day by day."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from emotide.protocol.wire import Bridge
+from emotide_hub import days
+from emotide_hub.datasets.windows import on_days, total
+from emotide_hub.store import schema
+
+WAKING_HOURS = range(8, 22)
+WAKING_MS = len(WAKING_HOURS) * 3_600_000
+
+# day, device, model, round, label ("" where the model abstained), estimates, speech_ms, sum of noise_db
+Slice = tuple[int, int, str, int, str, int, int, int]
+
+
+@dataclass
+class History:
+    first: int  # local days, both included
+    last: int
+    slices: Sequence[Slice] = ()
+    bridges: Sequence[tuple[int, Bridge]] = ()  # each with its device, in order of round, then time
+    waking_ms: dict[int, int] = field(default_factory=dict)  # by day: listened in WAKING_HOURS
+    reports: Sequence[tuple[int, str]] = ()  # day, label
+
+
+def load(connection: Connection, participant: int, first: int, last: int) -> History:
+    speech, reports, bridges = schema.speech_days.c, schema.reports, schema.bridges.c
+    own = speech.participant == participant, speech.day.between(first, last), speech.certain
+    names = "day", "device", "model", "round", "label", "estimates", "speech_ms", "noise_db"
+    slices: Any = connection.execute(select(*speech[names]).where(*own, speech.verified)).all()
+
+    # A day with unverified speech had no voice profile, so its verified minutes say nothing.
+    unverified = set(connection.scalars(select(speech.day).where(*own, ~speech.verified).distinct()))
+    listened = {
+        day: ms for day, ms in waking(connection, participant, first, last).items() if day not in unverified
+    }
+
+    answers = select(reports.c.start, reports.c.utc_offset, reports.c.label)
+    answers = answers.where(*on_days(reports, participant, first, last), reports.c.source != "setup")
+    told = [(days.local_day(start, offset), label) for start, offset, label in connection.execute(answers)]
+
+    # Bridges are linked by model and round, so those with an uncertain time serve too.
+    links = select(bridges.device, *bridges[Bridge.__struct_fields__]).where(
+        bridges.participant == participant
+    )
+    links = links.where((bridges.start >= first * days.DAY) | ~bridges.certain).order_by(
+        bridges.round, bridges.start
+    )
+    bridged = [(device, Bridge(*fields)) for device, *fields in connection.execute(links)]
+
+    begins = min([*(row[0] for row in slices), *listened, *(day for day, _ in told)], default=last)
+    return History(begins, last, slices, bridged, listened, told)
+
+
+def waking(connection: Connection, participant: int, first: int, last: int) -> dict[int, int]:
+    """By day, the milliseconds of WAKING_HOURS for which a device listened."""
+    hours = schema.coverage_hours.c
+    query = select(hours.day, total(hours.duration_ms)).group_by(hours.day)
+    query = query.where(hours.participant == participant, hours.day.between(first, last), hours.certain)
+    query = query.where(hours.hour.between(WAKING_HOURS[0], WAKING_HOURS[-1]), hours.state == "listening")
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def sums(connection: Connection, participant: int, today: int) -> list[int]:
+    """Numbers that change whenever the records from before `today` do."""
+    speech, listening = schema.speech_days.c, schema.coverage_days.c
+    queries = [
+        select(total(column)).where(table.participant == participant, table.day < today)
+        for table, column in ((speech, speech.estimates), (listening, listening.duration_ms))
+    ]
+    for table in (schema.reports.c, schema.prompts.c, schema.bridges.c):
+        earlier = table.start + 60 * table.utc_offset < today * days.DAY
+        queries.append(select(func.count()).where(table.participant == participant, earlier))
+    queries.append(select(func.count()).where(schema.tombstones.c.participant == participant))
+    return [
+        value or 0
+        for value in connection.execute(select(*(query.scalar_subquery() for query in queries))).one()
+    ]

@@ -1,0 +1,96 @@
+"""A history as arrays with one row a day."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from emotide_hub.flags.history import WAKING_MS, History
+from emotide_hub.flags.scales import Scales, bounded, logit, rescaled
+from emotide_hub.flags.shifts import Floats, Integers
+
+
+@dataclass(frozen=True)
+class DailySeries:
+    first: int  # the local day of row 0
+    classes: list[str]
+    logits: Floats  # [day, class]: the share of labelled speech, on its chain's scale
+    offsets: Floats  # [day, class]: what that day's classifiers added to it
+    drift: Floats  # [day, class]: the variance that bridges have added to it since the chain began
+    labelled: Floats  # estimates behind the shares
+    chain: Integers
+    minutes: Floats  # of speech, labelled or not
+    estimates: Floats
+    listener: Integers  # a number for each pair of device and model, which decide what counts as speech
+    room: Floats  # the mean background noise in dB; NaN without speech
+    listened: Floats  # the part of the waking hours
+    reports: Floats  # [day, class]: counts
+
+    @classmethod
+    def of(cls, history: History) -> "DailySeries":
+        count = history.last - history.first + 1
+        classes = sorted({row[4] for row in history.slices} - {""} | {label for _, label in history.reports})
+        column = {name: index for index, name in enumerate([*classes, ""])}
+
+        # A stretch is the part of one day that one classifier labelled.
+        stretches: dict[tuple[int, int, str, int], int] = {}
+        cells = np.array(
+            [
+                (stretches.setdefault((day, device, model, round), len(stretches)), column[label], *sums)
+                for day, device, model, round, label, *sums in history.slices
+            ],
+            np.int64,
+        ).reshape(-1, 5)
+        sums = np.zeros((len(stretches), len(column), 3))
+        np.add.at(sums, (cells[:, 0], cells[:, 1]), cells[:, 2:])
+        estimates, speech_ms, noise = np.moveaxis(sums, 2, 0)
+
+        scales = Scales(classes, history.bridges)
+        scale = [scales.of(*key[1:]) for key in stretches]
+        listeners: dict[tuple[int, str], int] = {}
+        day = np.array([key[0] - history.first for key in stretches], np.int64)
+        listener = np.array([listeners.setdefault(key[1:3], len(listeners)) for key in stretches], np.int64)
+        chain = np.array([one.chain for one in scale], np.int64)
+
+        def daily(values: Floats) -> Floats:
+            result = np.zeros((count, *values.shape[1:]))
+            np.add.at(result, day, values)
+            return result
+
+        main_chain = _most(chain, day, speech_ms.sum(axis=1), count)
+        kept = (chain == main_chain[day])[:, None]
+        labelled_ms = speech_ms[:, :-1] * kept
+        weight = labelled_ms.sum(axis=1, keepdims=True)
+        day_weight = np.maximum(daily(weight), 1)
+        offset = np.array([one.offset for one in scale]).reshape(labelled_ms.shape)
+        variance = np.array([one.variance for one in scale]).reshape(labelled_ms.shape)
+        even = daily(weight * rescaled(labelled_ms / np.maximum(weight, 1), offset)) / day_weight
+        logits = logit(np.clip(even, 1e-6, 1 - 1e-6))
+
+        reports = np.zeros((count, len(classes)))
+        for when, label in history.reports:
+            reports[when - history.first, column[label]] += 1
+        heard = daily(estimates.sum(axis=1))
+        waking_ms = np.array([history.waking_ms.get(history.first + index, 0) for index in range(count)])
+        return cls(
+            first=history.first,
+            classes=classes,
+            logits=logits,
+            offsets=logit(bounded(daily(labelled_ms) / day_weight)) - logits,
+            drift=daily(weight * variance) / day_weight,
+            labelled=daily((estimates[:, :-1] * kept).sum(axis=1)),
+            chain=main_chain,
+            minutes=daily(speech_ms.sum(axis=1)) / 60_000,
+            estimates=heard,
+            listener=_most(listener, day, speech_ms.sum(axis=1), count),
+            room=daily(noise.sum(axis=1)) / np.where(heard > 0, heard, np.nan),
+            listened=np.minimum(waking_ms / WAKING_MS, 1),
+            reports=reports,
+        )
+
+
+def _most(groups: Integers, day: Integers, weights: Floats, count: int) -> Integers:
+    """Each day's heaviest group; on a day with none, the last that there was."""
+    totals = np.zeros((count, groups.max(initial=0) + 1))
+    np.add.at(totals, (day, groups), weights)
+    last_heard = np.maximum.accumulate(np.where(totals.any(axis=1), np.arange(count), 0))
+    return totals.argmax(axis=1)[last_heard]

@@ -1,0 +1,1 @@
+"""What a hub keeps: its folder, keys, database, migrations and ledger."""

@@ -1,0 +1,358 @@
+"""Every table. Times are Unix seconds; a `day` counts local days since 1970-01-01."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_key",
+        "uq": "%(table_name)s_%(column_0_N_name)s_unique",
+        "ix": "%(table_name)s_by_%(column_0_N_name)s",
+        "fk": "%(table_name)s_%(column_0_name)s_link",
+    }
+)
+
+
+def _required(name: str, *kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, *kind, nullable=False, **options)
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+# Studies, and who is in them.
+
+fleet = Table(  # one row
+    "fleet",
+    metadata,
+    _key("id", String),
+    _required("epoch", Integer),
+    _required("public_key", LargeBinary),
+    _required("signers", JSON),  # the release keys that invites name, in hexadecimal
+)
+
+studies = Table(
+    "studies",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", String, unique=True),
+    _required("settings", JSON),  # wire.Settings
+    _required("created_at", Double),
+)
+
+participants = Table(
+    "participants",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("code", String, unique=True),
+    _required("study", ForeignKey("studies.id"), index=True),
+    _required("simulated", Boolean, default=False),
+    _required("created_at", Double),
+    Column("ends_at", Double),
+    Column("withdrawn_at", Double),
+    Column("erasure_requested_at", Double),  # by the wearer
+    Column("erased_at", Double),
+    Column("utc_offset", Integer),  # minutes, at the latest record
+    _required("revision", BigInteger, default=0),  # rises whenever the records change
+    Column("zone", String),  # IANA name: as a device reported it, or until then the inviter's
+)
+
+# An invite makes the row, and enrolment gives it a key.
+devices = Table(
+    "devices",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", String, unique=True),  # random; the end of its topics
+    _required("participant", ForeignKey("participants.id"), index=True),
+    _required("invited_at", Double),
+    _required("invite_expires_at", Double),
+    _required("invite_hash", LargeBinary),
+    Column("replaces", Integer),  # the device that stops once this one enrols
+    Column("public_key", LargeBinary),
+    Column("enrolled_at", Double),
+    _required("order", String, default="run"),  # run, stop or erase
+    Column("stopped_at", Double),  # later records are refused
+    Column("revoked_at", Double),  # all records are refused
+    Column("wiped_at", Double),  # the device confirmed that it holds nothing
+    Column("twin_at", Double),  # two devices were last seen running as this one
+    _required("version", BigInteger, default=1),  # of its desired state
+    _required("seen_version", BigInteger, default=0),
+    _required("turn", BigInteger, default=0),
+    Column("run", String),
+    Column("previous_run", String),
+    Column("last_contact", Double),
+    Column("unsent", Integer),  # once it is wiped, the records that were lost
+    Column("health", LargeBinary),  # wire.Health; see devices.health
+    Column("due_at", Double, index=True),  # when its broker logins next need a look, and it a nudge
+    info={"outlives_erasure": True},  # or an offline device could never be told to erase
+)
+
+refusals = Table(
+    "refusals",
+    metadata,
+    _key("device", Integer),  # 0 where the sender is unknown
+    _key("reason", String),  # see docs/protocol.md
+    _required("count", BigInteger),
+    _required("last_at", Double),
+)
+
+
+# What devices record, and its sums.
+
+
+def _records(name: str, *columns: Column[Any]) -> Table:
+    # No foreign keys: checking them would halve the speed of ingest, which holds the device's lock anyway.
+    return Table(
+        name,
+        metadata,
+        _key("device", Integer),
+        _key("id", String),
+        _required("participant", Integer),
+        _required("start", Double),
+        _required("utc_offset", Integer),  # minutes
+        _required("certain", Boolean),  # of the time
+        *columns,
+        Index(None, "participant", "start", "id"),
+    )
+
+
+estimates = _records(
+    "estimates",
+    _required("end", Double),
+    _required("speech_ms", Integer),
+    _required("probabilities", String),  # a JSON object, class to probability
+    Column("label", String),
+    Column("doubt", String),
+    _required("noise_db", Integer),
+    _required("verified", Boolean),
+    _required("model", String),
+    _required("round", Integer),
+)
+reports = _records(
+    "reports", _required("label", String), _required("source", String), Column("estimate", String)
+)
+prompts = _records(
+    "prompts",
+    _required("random", Boolean),
+    _required("outcome", String),
+    Column("estimate", String),
+    Column("guess", String),
+    Column("answer", String),
+    Column("report", String),  # no longer among the reports if the wearer undid it
+)
+coverage = _records(
+    "coverage", _required("end", Double), _required("state", String), Column("reason", String)
+)
+bridges = _records(
+    "bridges",
+    _required("from_model", String),
+    _required("from_round", Integer),
+    _required("model", String),
+    _required("round", Integer),
+    _required("before", JSON),
+    _required("after", JSON),
+)
+consents = _records("consents", _required("version", String))
+withdrawals = _records("withdrawals", _required("erase", Boolean))
+tombstones = _records("tombstones", _required("target", String))
+
+
+def _sums(name: str, *columns: Column[Any]) -> Table:
+    return Table(name, metadata, _key("participant", Integer), *columns, sqlite_with_rowid=False)
+
+
+def _speech() -> list[Column[Any]]:
+    return [
+        _key("utc_offset", Integer),
+        _key("device", Integer),
+        _key("model", String),
+        _key("round", Integer),
+        _key("label", String),  # empty where the model abstained
+        _key("verified", Boolean),
+        _key("certain", Boolean),
+        _required("estimates", Integer),
+        _required("speech_ms", BigInteger),
+        _required("noise_db", BigInteger),  # a sum: divide by estimates
+    ]
+
+
+def _listening() -> list[Column[Any]]:
+    return [
+        _key("utc_offset", Integer),
+        _key("state", String),
+        _key("certain", Boolean),
+        _required("duration_ms", BigInteger),
+    ]
+
+
+speech_hours = _sums("speech_hours", _key("day", Integer), _key("hour", Integer), *_speech())
+speech_days = _sums("speech_days", _key("day", Integer), *_speech())
+coverage_hours = _sums("coverage_hours", _key("day", Integer), _key("hour", Integer), *_listening())
+coverage_days = _sums("coverage_days", _key("day", Integer), *_listening())
+
+# Releases. Bundles lie in the database, so that every worker and every backup has them.
+
+releases = Table(
+    "releases",
+    metadata,
+    _key("number", Integer),
+    _required("signed", LargeBinary),  # wire.Signed
+    Column("model", String),  # null for the one that came with the agent
+    Column("spaces", String),  # of its features and its voice vectors
+    _required("published_at", Double),
+    _required("everyone", Boolean, default=False),  # devices that enrol later too
+    _required("patience", Double),  # seconds until a device that has gone silent has failed
+    Column("halted", String),  # why
+    Column("rolls_back", Integer),
+)
+
+release_studies = Table(  # whose devices get the release, those that enrol later too
+    "release_studies",
+    metadata,
+    _key("release", ForeignKey("releases.number")),
+    _key("study", ForeignKey("studies.id")),
+)
+
+release_targets = Table(
+    "release_targets",
+    metadata,
+    _key("device", Integer),
+    _key("release", ForeignKey("releases.number")),
+    _required("participant", Integer),
+    _required("state", String, default="waiting", index=True),
+    Column("reason", String),
+    _required("reports", Integer, default=0),  # see wire.Outcome
+    _required("old_right", Integer, default=0),
+    _required("new_right", Integer, default=0),
+    _required("excused", Boolean, default=False),  # the operator went on, knowing of its failure
+)
+
+release_chunks = Table(
+    "release_chunks",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),  # of the whole part
+    _key("position", Integer),  # counted in chunks
+    _required("data", LargeBinary),
+)
+
+release_rotations = Table(
+    "release_rotations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("signed", LargeBinary),  # wire.Signed
+)
+
+# The people who use the hub, and what they add to it.
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", String, unique=True),
+    _required("role", String),  # administrator or clinician
+    Column("password_hash", String),  # none until its owner has chosen one
+    _required("disabled", Boolean, default=False),
+    _required("created_at", Double),
+)
+
+assignments = Table(
+    "assignments",
+    metadata,
+    Column("account", ForeignKey("accounts.id"), primary_key=True),
+    Column("participant", ForeignKey("participants.id"), primary_key=True, index=True),
+    info={"outlives_erasure": True},  # so that a clinician sees what became of a participant
+)
+
+# In sessions and tokens, no account means the operator, who has the hub's data folder.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("account", ForeignKey("accounts.id"), index=True),
+    Column("leads_to", String),  # set in a one-use link, which is not a session until it is opened
+    _required("expires_at", Double),
+    info={"cleared_on_restore": True},
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("digest", LargeBinary, unique=True),
+    Column("account", ForeignKey("accounts.id"), index=True),
+    _required("name", String),
+    _required("created_at", Double),
+    info={"cleared_on_restore": True},
+)
+
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", String),
+    _required("address", String),
+    _required("at", Double, index=True),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("at", Double),
+    _required("actor", String, index=True),
+    _required("address", String),
+    _required("action", String),
+    _required("subject", String, index=True),  # a participant's code, a study or an account
+    _required("request", String),
+    _required("status", Integer),  # of HTTP
+    info={"outlives_erasure": True},
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("participant", ForeignKey("participants.id"), index=True),
+    _required("day", Integer),
+    _required("text", String),
+    _required("author", String),
+    _required("written_at", Double),
+)
+
+acknowledgements = Table(
+    "acknowledgements",
+    metadata,
+    Column("participant", ForeignKey("participants.id"), primary_key=True),
+    Column("kind", String, primary_key=True),  # see flags.Flag
+    _key("raised", Integer),
+    _required("author", String),
+    _required("at", Double),
+)
+
+# A cache of each participant's line in the caseload, flags included.
+overviews = Table(
+    "standings",
+    metadata,
+    _key("participant", ForeignKey("participants.id")),
+    _required("format", Integer),
+    _required("revision", BigInteger),
+    _required("day", Integer),
+    _required("computed_at", Double),
+    _required("standing", LargeBinary),
+    info={"cleared_on_restore": True},
+)

@@ -1,0 +1,50 @@
+"""A person's own password and API tokens."""
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from emotide.errors import InputError
+from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.staff.viewer import Viewer
+from emotide_hub.web import access, auditor
+from emotide_hub.web.access import Fields, Member, RowId, SignedIn, TheHub
+from emotide_hub.web.pages import sign_in
+from emotide_hub.web.pages.rendering import page, public_url, redirect
+
+router = APIRouter(prefix="/account", dependencies=[Depends(access.signed_in), Depends(access.genuine_form)])
+
+
+@router.get("")
+def view_account(request: Request, hub: TheHub, viewer: SignedIn) -> Response:
+    return _page(request, hub, viewer)
+
+
+@router.post("/password")
+def change_password(request: Request, hub: TheHub, viewer: SignedIn, fields: Fields) -> Response:
+    if viewer.account is None:
+        raise InputError("the operator has no password: make an account with 'emotide hub init'")
+    if fields.get("password") != fields.get("again"):
+        raise InputError("the two new passwords differ")
+    current = fields.get("current", "")
+    if not viewer.needs_password and not accounts.authenticate(
+        hub, viewer.name, current, auditor.address(request)
+    ):
+        raise InputError("the current password is wrong")
+    accounts.set_password(hub, viewer.account, fields.get("password", ""))
+    return sign_in.enter(request, sessions.start(hub, viewer.account), "/")
+
+
+@router.post("/tokens")
+def create_token(request: Request, hub: TheHub, viewer: Member, fields: Fields) -> Response:
+    return _page(request, hub, viewer, tokens.create(hub, fields.get("name", ""), viewer.account))
+
+
+@router.post("/tokens/{token}/revoke")
+def revoke_token(token: RowId, request: Request, hub: TheHub, viewer: Member) -> Response:
+    tokens.revoke(hub, viewer, token)
+    return redirect(request, "/account")
+
+
+def _page(request: Request, hub: TheHub, viewer: Viewer, new_token: str = "") -> Response:
+    with hub.read() as connection:
+        listed = tokens.listed(connection, viewer)
+    return page(request, "account.html", tokens=listed, new_token=new_token, url=public_url(request))

@@ -1,0 +1,55 @@
+"""Everyone's accounts."""
+
+from fastapi import Request, Response
+from sqlalchemy import func, select
+
+from emotide.errors import InputError
+from emotide_hub.staff import accounts, sessions
+from emotide_hub.staff.viewer import Viewer
+from emotide_hub.store import schema
+from emotide_hub.web.access import Fields, Member, TheHub, administrators_router
+from emotide_hub.web.pages.rendering import page, public_url, redirect
+
+router = administrators_router("")
+
+
+@router.get("/accounts")
+def view_accounts(request: Request, hub: TheHub) -> Response:
+    return _page(request, hub)
+
+
+@router.post("/accounts")
+def create_account(request: Request, hub: TheHub, fields: Fields) -> Response:
+    name, role = accounts.plain(fields.get("name", "")), fields.get("role", "")
+    request.state.subject, request.state.detail = name, role
+    return _page(request, hub, name, sessions.link(hub, accounts.create(hub, name, role), "/account"))
+
+
+@router.post("/accounts/{name}/reset")
+def reset_account(name: str, request: Request, hub: TheHub, viewer: Member) -> Response:
+    return _page(request, hub, name, accounts.reset(hub, _another(hub, viewer, name)))
+
+
+@router.post("/accounts/{name}/disable")
+def disable_account(name: str, request: Request, hub: TheHub, viewer: Member) -> Response:
+    accounts.disable(hub, _another(hub, viewer, name))
+    return redirect(request, "/accounts")
+
+
+def _another(hub: TheHub, viewer: Viewer, name: str) -> str:
+    """So that the last administrator cannot shut everyone out."""
+    with hub.read() as connection:
+        if accounts.find(connection, name).id == viewer.account:
+            raise InputError("another administrator must do this to your own account")
+    return name
+
+
+def _page(request: Request, hub: TheHub, name: str = "", path: str = "") -> Response:
+    table = schema.accounts
+    caseload = select(func.count()).where(schema.assignments.c.account == table.c.id).scalar_subquery()
+    with hub.read() as connection:
+        rows = connection.execute(select(table, caseload.label("caseload")).order_by(table.c.name)).all()
+    link = path and public_url(request) + path
+    return page(
+        request, "accounts.html", accounts=rows, name=name, link=link, link_seconds=sessions.LINK_SECONDS
+    )

@@ -1,0 +1,24 @@
+"""What is wrong with the hub itself, said at the top of every page. None of it needs the database."""
+
+from collections.abc import Iterator
+
+from fastapi import Request
+
+from emotide_hub.store import recovery
+
+
+def of(request: Request) -> Iterator[tuple[str, str]]:
+    """A headline and its explanation, for each."""
+    hub, viewer = request.app.state.hub, getattr(request.state, "viewer", None)
+    if hub.config.copy:
+        yield "This is a restored copy.", "Nothing done here reaches the live hub or its devices."
+    if viewer is None:
+        return
+    if problem := request.app.state.broker_problem():
+        cause = f"The cause: {problem}." if viewer.administrator else "Tell an administrator."
+        yield "The hub cannot hear its devices.", f"They keep their records until it can. {cause}"
+    if viewer.administrator and recovery.is_unsaved(hub.data):
+        yield (
+            "The recovery key has not been saved.",
+            "If this server is lost, no backup can be opened. Run “emotide hub recovery-key” on it.",
+        )

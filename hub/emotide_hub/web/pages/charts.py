@@ -1,0 +1,125 @@
+"""The numbers that static/charts.js draws. Times are seconds since 1970 on the wearer's clock."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Table, case, func, literal, select
+
+from emotide_hub.datasets import shares
+from emotide_hub.datasets.windows import Window, on_days, total
+from emotide_hub.days import DAY
+from emotide_hub.store import schema
+from emotide_hub.web.pages.gaps import REASONS
+from emotide_hub.web.pages.period import Period
+
+MAX_UTTERANCES = 5_000  # the latest of a day
+
+
+def trend(windows: list[Window], period: Period, classes: list[str], now: float) -> dict[str, Any]:
+    """Every hour or day of the period up to `now`, with None where there is nothing to show."""
+    step = 3600 if period.by == "hour" else DAY
+    known = {window.local for window in windows}
+    begins = min(known, default=now) if period.by == "day" else period.first * DAY
+    empty = [
+        Window(at, step) for at in range(period.first * DAY, (period.last + 1) * DAY, step) if at not in known
+    ]
+    slots = sorted(windows + [one for one in empty if begins <= one.local < now], key=lambda one: one.local)
+
+    def band(name: str) -> list[tuple[float, float, float] | None]:
+        values = [(one.speech.share(name), one.speech.labelled) for one in slots]
+        return [None if share is None else (share, *shares.interval(share, count)) for share, count in values]
+
+    hours = {state: [round(one.coverage_ms[state] / 3.6e6, 2) for one in slots] for state in REASONS}
+    hours["off"] = [
+        round(
+            max(0, min(step, now - one.local) * 1000 - one.coverage_ms.total() + one.coverage_ms["off"])
+            / 3.6e6,
+            2,
+        )
+        for one in slots
+    ]
+    return {
+        "step": step,
+        "times": [one.local for one in slots],
+        "heard": [one.heard for one in slots],
+        "shares": [band(name) for name in classes],
+        "reports": [[one.reports[name] for one in slots] for name in classes],
+        "minutes": {
+            "labelled": [round(one.speech.labelled_ms.total() / 60_000, 2) for one in slots],
+            "unsure": [round(one.speech.unsure_ms / 60_000, 2) for one in slots],
+            "unverified": [round(one.speech.unverified_ms / 60_000, 2) for one in slots],
+        },
+        "coverage": hours,
+    }
+
+
+def marks(connection: Connection, participant: int, period: Period) -> list[tuple[int, str, str]]:
+    """When the device, the model or its personalisation changed: time, kind and description."""
+    sums = schema.metadata.tables[f"speech_{period.by}s"].c
+    when = sums.day * 24 + sums.get("hour", literal(0))
+    versions = select(when, sums.device, sums.model, sums.round).distinct()
+    versions = versions.where(
+        sums.participant == participant, sums.day.between(period.first - 7, period.last), sums.certain
+    )
+    by_hour: dict[int, set[tuple[int, str, int]]] = {}
+    for hour, *version in connection.execute(versions):
+        by_hour.setdefault(hour, set()).add(tuple(version))
+    found = []
+    latest: dict[int, tuple[str, int]] = {}  # by device
+    for hour, present in sorted(by_hour.items()):
+        before, changes = dict(latest), {}
+        # Within an hour or day, the model already in use came first.
+        for device, model, round in sorted(
+            present, key=lambda one: (one[1] != before.get(one[0], ("",))[0], one[2])
+        ):
+            if device not in latest and before:
+                changes["device"] = "New device"
+            elif device in latest and latest[device][0] != model:
+                changes["model"] = f"Model changed to {model}"
+            elif device in latest and latest[device][1] != round:
+                changes["round"] = f"Personalised: round {round}"
+            latest[device] = model, round
+        found += [(hour * 3600, kind, text) for kind, text in changes.items() if hour >= period.first * 24]
+    return found
+
+
+def hour_map(connection: Connection, participant: int, period: Period, classes: list[str]) -> dict[str, Any]:
+    def within(table: Table) -> tuple[Any, ...]:
+        return (
+            table.c.participant == participant,
+            table.c.day.between(period.first, period.last),
+            table.c.certain,
+        )
+
+    sums, spans = schema.speech_hours.c, schema.coverage_hours.c
+    labelled = total(case((sums.label != "", sums.estimates), else_=0))
+    by_class = [total(case((sums.label == name, sums.speech_ms), else_=0)) for name in classes]
+    speech = select(sums.day, sums.hour, total(sums.speech_ms), labelled, *by_class).where(
+        *within(schema.speech_hours)
+    )
+    speech = speech if period.unverified else speech.where(sums.verified)
+    cells = []
+    for day, hour, speech_ms, count, *each in connection.execute(speech.group_by(sums.day, sums.hour)).all():
+        whole = sum(each)
+        percents = [round(100 * part / whole) for part in each] if shares.enough(count, whole) else None
+        cells.append((day - period.first, hour, round(speech_ms / 60_000, 1), percents))
+    bits = func.sum(literal(1).op("<<")(spans.hour).distinct())
+    listened = select(spans.day, bits).where(*within(schema.coverage_hours), spans.state == "listening")
+    hours = {row[0]: row[1] for row in connection.execute(listened.group_by(spans.day))}
+    return {"cells": cells, "listened": [hours.get(day, 0) for day in range(period.first, period.last + 1)]}
+
+
+def utterances(
+    connection: Connection, participant: int, day: int
+) -> list[tuple[float, str | None, float, bool, str | None]]:
+    """A day's estimates, latest first: time, label, seconds of speech, verified and doubt."""
+    table = schema.estimates
+    query = select(*table.c["start", "utc_offset", "label", "speech_ms", "verified", "doubt"])
+    query = (
+        query.where(*on_days(table, participant, day, day))
+        .order_by(table.c.start.desc())
+        .limit(MAX_UTTERANCES)
+    )
+    return [
+        (start + 60 * offset, label, speech_ms / 1000, verified, doubt)
+        for start, offset, label, speech_ms, verified, doubt in connection.execute(query)
+    ]

@@ -1,0 +1,52 @@
+"""Each release's roll-out, and which device runs what."""
+
+from typing import Any
+
+from fastapi import Request, Response
+
+from emotide_hub.release import progress, rollout
+from emotide_hub.staff.viewer import NotFound
+from emotide_hub.web.access import Fields, RowId, TheHub, administrators_router
+from emotide_hub.web.pages.rendering import Skip, page, paged, redirect
+
+router = administrators_router("")
+
+
+@router.get("/releases")
+def view_releases(request: Request, hub: TheHub, skip: Skip = 0) -> Response:
+    return _releases(request, hub, "releases.html", None, skip)
+
+
+@router.get("/releases/{number}")
+def view_release(number: RowId, request: Request, hub: TheHub, skip: Skip = 0) -> Response:
+    return _releases(request, hub, "release.html", number, skip)
+
+
+@router.post("/releases/{number}/widen")
+def widen_release(number: RowId, request: Request, hub: TheHub, fields: Fields) -> Response:
+    request.state.detail = fields.get("to", "") + " by force" * ("force" in fields)
+    rollout.widen(hub, number, fields.get("to", ""), "force" in fields)
+    return redirect(request, f"/releases/{number}")
+
+
+@router.post("/releases/{number}/halt")
+def halt_release(number: RowId, request: Request, hub: TheHub) -> Response:
+    rollout.halt(hub, number)
+    return redirect(request, f"/releases/{number}")
+
+
+@router.post("/releases/{number}/roll-back")
+def roll_back_release(number: RowId, request: Request, hub: TheHub) -> Response:
+    rollout.roll_back(hub, number)
+    return redirect(request, "/releases")
+
+
+def _releases(request: Request, hub: TheHub, template: str, number: int | None, skip: int) -> Response:
+    with hub.read() as connection:
+        releases = progress.releases(connection, hub.now(), number)
+        if number is not None and not releases:
+            raise NotFound(f"there is no release {number}")
+        found = progress.devices(connection, hub.now(), number)
+    shown, next_skip = paged(sorted(found, key=lambda one: one.state not in progress.FAILED), skip)
+    values: dict[str, Any] = {"states": progress.STATES, "failed": progress.FAILED, "next_skip": next_skip}
+    return page(request, template, releases=releases, devices=shown, **values)
