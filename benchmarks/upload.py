@@ -24,6 +24,7 @@ HEALTH = wire.Health(
     battery=73,
     has_voice=True,
     release=wire.ReleaseStatus(3, 3, wire.Outcome(3, "running", None, 24, 17, 19)),
+    taught=dict(zip(wire.Settings().classes, (7, 12, 9, 31), strict=True)),
 )
 
 
@@ -38,7 +39,8 @@ def live_a_day(world, outbox, draw, then=lambda: None):
             draw.uniform(0, SYNC) for _ in range(slot, ESTIMATES if slot < waking else 0, waking)
         ):
             last = outbox.add(lifelike(draw, MODEL), began + start)
-        outbox.add(wire.Coverage("listening", round((world.monotonic() - began) * 1000)), began)
+        heard = (draw.randrange(most) * (slot < waking) for most in (90_000, 90_000, 9_000))
+        outbox.add(wire.Coverage("listening", round((world.monotonic() - began) * 1000), None, *heard), began)
         then()
         if slot < waking and slot % (waking // PROMPTS) == 0:
             report = outbox.add(wire.SelfReport("sadness", "prompt", last))

@@ -33,6 +33,8 @@ def lifelike(draw, model):
     label = max(shares, key=shares.get) if draw.random() < 0.8 else None
     duration = draw.randrange(800, 8000)
     measures = {"speech_ms": round(duration * draw.uniform(0.6, 1)), "noise_db": draw.randrange(-65, -45)}
+    shown = [round(draw.gauss(2 * share / wire.WHOLE - 0.25, 0.4) * wire.UNIT) for share in shares.values()]
+    measures |= {"weights": (wire.UNIT - sum(shown[1:]), *shown[1:]), "error": 25}
     return estimate(label, duration_ms=duration, probabilities=shares, model=model, **measures)
 
 

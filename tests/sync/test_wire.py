@@ -13,6 +13,7 @@ from emotide.protocol import wire
 from emotide.protocol.broker import Broker
 from emotide.protocol.invite import PREFIX, Invite
 from emotide.protocol.sealing import MAX_INFLATED, Envelope, Rejected, decode_body
+from tests.fleet import estimate
 from tests.sync.strategies import bodies, packed_values
 from tests.sync.vectors import AT_DEVICE, AT_HUB, BOX, INVITE
 
@@ -45,6 +46,14 @@ def reason(payload):
 def test_any_records_come_out_as_they_went_in(sent):
     (series,) = opened(AT_DEVICE.request(batch_of(sent))).series
     assert [decode_body(record.body) for record in series.records] == sent
+
+
+@pytest.mark.parametrize("weights", [[100], [50, 50, 50, 50], [10**6, -(10**6), 0, 100]])
+def test_weights_that_make_no_shares_are_malformed(weights):
+    fields = msgspec.to_builtins(estimate())
+    assert decode_body(msgspec.msgpack.encode(fields[:-2])) == estimate()  # as the first release sends it
+    with pytest.raises(Rejected, match="malformed"):
+        decode_body(msgspec.msgpack.encode([*fields[:-2], weights]))
 
 
 def test_no_changed_or_missing_byte_goes_unnoticed():

@@ -22,13 +22,14 @@ INVITE = Invite("f" * 16, "0123456789abcdef", bytes(range(16)), bytes(HUB.public
 
 BODIES = [
     wire.Consent(wire.Settings().consent_version),
-    estimate("sadness"),
+    estimate("sadness", weights=(-15, 0, 140, -25), error=25),
     wire.SelfReport("anger", "prompt", f"{RUN}-1"),
     wire.Prompt(True, "answered", f"{RUN}-1", "sadness", "anger", f"{RUN}-2"),
     wire.Tombstone(f"{RUN}-2"),
     wire.Coverage("microphone", 300_000, "unplugged"),
     wire.Bridge("model-1", 0, "model-1", 1, {"neutral": 90, "anger": 10}, {"neutral": 80, "anger": 20}),
     wire.Withdrawal(erase=True),
+    wire.Coverage("listening", 300_000, None, 41_000, 62_000, 3_000),
 ]
 _RECORDS = [wire.Record(number, 60_000 * number, -300, body) for number, body in enumerate(BODIES)]
 _SERIES = wire.Series(RUN, NOW_MS - 500_000, True, _RECORDS)

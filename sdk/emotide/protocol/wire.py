@@ -21,6 +21,7 @@ MAX_MESSAGE = 128_000  # bytes on the wire
 MAX_CHUNK = 120_000  # bytes of a release in one message
 MAX_RECORDS = 2_000  # in one batch
 WHOLE = 10_000  # a probability of 1
+UNIT = 100  # a weight, or an error, of 1; weights are noisy, so rounding them averages out
 
 Name = Label
 Line = Annotated[str, Meta(pattern=r"\A[^\x00]{0,500}\Z")]
@@ -32,6 +33,7 @@ Count = Annotated[int, Meta(ge=0, lt=2**31)]
 Serial = Annotated[int, Meta(ge=0, lt=2**53)]
 Instant = Annotated[int, Meta(gt=-(2**43), lt=2**43)]  # milliseconds
 Share = Annotated[int, Meta(ge=0, le=WHOLE)]
+Weight = Annotated[int, Meta(ge=-100 * UNIT, le=100 * UNIT)]
 Tally = Annotated[dict[Annotated[str, Meta(pattern=r"\A[^\x00]{0,64}\Z")], Count], Meta(max_length=9)]
 Order = Literal["run", "stop", "erase"]
 
@@ -53,6 +55,13 @@ class Estimate(Packed, tag=1, frozen=True):
     verified: bool
     model: Name
     round: Count
+    # In the order of `probabilities`, or empty where the sound cannot be judged. None means 1 for the label.
+    weights: tuple[Weight, ...] | None = None
+    error: Annotated[int, Meta(ge=0, le=10 * UNIT)] = 0
+
+    def __post_init__(self) -> None:
+        if self.weights and (len(self.weights), sum(self.weights)) != (len(self.probabilities), UNIT):
+            raise ValueError(f"there must be a weight for each class, and they must add up to {UNIT}")
 
     @classmethod
     def of(cls, estimate: emotide.Estimate) -> Estimate:
@@ -93,6 +102,10 @@ class Coverage(Packed, tag=4, frozen=True):
     state: Literal["listening", "paused", "microphone", "waiting", "off"]
     duration_ms: Annotated[int, Meta(ge=0, le=400 * 86_400_000)]
     reason: Name | None = None
+    # Speech that was attributed during the span.
+    wearer_ms: Count = 0
+    others_ms: Count = 0
+    set_aside_ms: Count = 0  # to nobody
 
 
 class Tombstone(Packed, tag=5, frozen=True):
@@ -110,7 +123,7 @@ class Withdrawal(Packed, tag=7, frozen=True):
 
 
 class Bridge(Packed, tag=8, frozen=True):
-    """How the same recent utterances are labelled before and after a change of model or round."""
+    """How the same recent utterances are weighed before and after a change of model or round."""
 
     from_model: Name
     from_round: Count
@@ -204,6 +217,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         "sadness",
         "neutral",
     )
+    class_names: Annotated[dict[Name, Name], Meta(max_length=8)] = {}  # shown in place of a class's own
     prompts: PromptSettings = PromptSettings()
     hide_timeline: bool = False
     allow_unverified: bool = False  # store estimates before voice set-up
@@ -231,6 +245,9 @@ class Health(Packed, frozen=True):
     release: ReleaseStatus = ReleaseStatus()
     refused: Tally = {}  # records that the hub refused and the device still holds, by reason
     zone: Name | None = None  # the wearer's, as the IANA database names it
+    taught: Tally | None = None  # by class, the self-reports that the running model has learned from
+    outdated: Annotated[tuple[Name, ...], Meta(max_length=8)] = ()  # "voice", "reports": to be given again
+    voice_unfinished: bool = False  # the voice set-up was begun, and has not heard enough yet
 
 
 # From a device.
