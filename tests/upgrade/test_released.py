@@ -34,8 +34,12 @@ RENEWED = {
 
 def assert_whole(hub, tables, renewed=None):
     assert all(tables[name] for name in ("estimates", "reports", "prompts", "tombstones", "release_chunks"))
-    for name, expected in tables.items():
-        table = schema.metadata.tables[name]
+    # Only what the wearer took back is gone.
+    undone = {row["target"] for row in tables["tombstones"]}
+    prompts = [row | {"answer": None} if row["report"] in undone else row for row in tables["prompts"]]
+    assert prompts != tables["prompts"]
+    for name, expected in (tables | {"prompts": prompts}).items():
+        table = schema.metadata.tables[name] if expected else None
         if expected and not (renewed and table.info.get("cleared_on_restore")):
             names = sorted(expected[0].keys() - (renewed or {}).get(name, set()))
             with hub.read() as connection:

@@ -38,7 +38,7 @@ def routes(site):
 
 
 def contents(site):
-    changing = ("audit", "sessions", "standings", "sign_in_attempts")
+    changing = ("audit", "sessions", "overviews", "sign_in_attempts")
     return {name: site.all(table) for name, table in schema.metadata.tables.items() if name not in changing}
 
 

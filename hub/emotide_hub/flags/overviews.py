@@ -84,14 +84,14 @@ def current(hub: Hub, person: Row[Any]) -> Overview:
 def refresh(hub: Hub, person: Row[Any]) -> Overview:
     today = days.local_day(hub.now(), person.utc_offset)
     with hub.read() as connection:
-        own = select(overviews.c.standing).filter_by(participant=person.id, format=FORMAT)
+        own = select(overviews.c.overview).filter_by(participant=person.id, format=FORMAT)
         packed, source = connection.scalar(own), [today, *history.sums(connection, person.id, today)]
         overview = _decoder.decode(packed) if packed else None
         # Most uploads add only to today, which is in no overview yet.
         if overview is None or overview.source != source:
             overview = _work_out(connection, person, today, source)
     row = {"format": FORMAT, "revision": person.revision, "day": today, "computed_at": hub.now()}
-    row["standing"] = msgspec.msgpack.encode(overview)
+    row["overview"] = msgspec.msgpack.encode(overview)
     with hub.write() as connection:
         if is_kept(connection, person.id):
             add = database.insert(connection, overviews).values(participant=person.id, **row)

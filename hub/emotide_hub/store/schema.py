@@ -35,6 +35,10 @@ def _key(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
 
 
+def _counts(kind: Any, *names: str) -> list[Column[Any]]:
+    return [_required(name, kind, server_default="0") for name in names]
+
+
 # Studies, and who is in them.
 
 fleet = Table(  # one row
@@ -99,6 +103,7 @@ devices = Table(
     Column("unsent", Integer),  # once it is wiped, the records that were lost
     Column("health", LargeBinary),  # wire.Health; see devices.health
     Column("due_at", Double, index=True),  # when its broker logins next need a look, and it a nudge
+    Column("stop_version", BigInteger),  # the first version that told it to stop, once a later one exists
     info={"outlives_erasure": True},  # or an offline device could never be told to erase
 )
 
@@ -142,6 +147,8 @@ estimates = _records(
     _required("verified", Boolean),
     _required("model", String),
     _required("round", Integer),
+    Column("weights", String),  # a JSON object, class to weight; null means 1 for the label
+    *_counts(Integer, "error"),  # in wire.UNIT
 )
 reports = _records(
     "reports", _required("label", String), _required("source", String), Column("estimate", String)
@@ -151,12 +158,17 @@ prompts = _records(
     _required("random", Boolean),
     _required("outcome", String),
     Column("estimate", String),
-    Column("guess", String),
-    Column("answer", String),
-    Column("report", String),  # no longer among the reports if the wearer undid it
+    Column("guess", String),  # null if the speech was somebody else's
+    Column("answer", String),  # null if the wearer undid it
+    Column("report", String),
 )
+ATTRIBUTED = ("wearer_ms", "others_ms", "set_aside_ms")  # of speech; see wire.Coverage
 coverage = _records(
-    "coverage", _required("end", Double), _required("state", String), Column("reason", String)
+    "coverage",
+    _required("end", Double),
+    _required("state", String),
+    Column("reason", String),
+    *_counts(BigInteger, *ATTRIBUTED),
 )
 bridges = _records(
     "bridges",
@@ -188,6 +200,8 @@ def _speech() -> list[Column[Any]]:
         _required("estimates", Integer),
         _required("speech_ms", BigInteger),
         _required("noise_db", BigInteger),  # a sum: divide by estimates
+        *_counts(BigInteger, "weighed", "error_ms"),  # those with weights, and their error times their speech
+        *_counts(BigInteger, "weight_ms"),  # this class's weight times speech, over estimates of any label
     ]
 
 
@@ -197,6 +211,7 @@ def _listening() -> list[Column[Any]]:
         _key("state", String),
         _key("certain", Boolean),
         _required("duration_ms", BigInteger),
+        *_counts(BigInteger, *ATTRIBUTED),
     ]
 
 
@@ -219,6 +234,7 @@ releases = Table(
     _required("patience", Double),  # seconds until a device that has gone silent has failed
     Column("halted", String),  # why
     Column("rolls_back", Integer),
+    Column("repeats", Integer),  # the release whose bundle this one gives again, under a higher number
 )
 
 release_studies = Table(  # whose devices get the release, those that enrol later too
@@ -298,6 +314,7 @@ tokens = Table(
     _required("name", String),
     _required("created_at", Double),
     info={"cleared_on_restore": True},
+    sqlite_autoincrement=True,  # or a form from before a deletion could name a later row
 )
 
 sign_in_attempts = Table(
@@ -320,7 +337,13 @@ audit = Table(
     _required("subject", String, index=True),  # a participant's code, a study or an account
     _required("request", String),
     _required("status", Integer),  # of HTTP
+    Column("people", String, index=True),  # whom it showed or changed: a code, or a key of audit_groups
     info={"outlives_erasure": True},
+)
+
+# The participants of audit entries that have several. Entries with the same ones share a key.
+audit_groups = Table(
+    "audit_groups", metadata, _key("code", String), _key("key", String), sqlite_with_rowid=False
 )
 
 notes = Table(
@@ -332,13 +355,14 @@ notes = Table(
     _required("text", String),
     _required("author", String),
     _required("written_at", Double),
+    sqlite_autoincrement=True,
 )
 
 acknowledgements = Table(
     "acknowledgements",
     metadata,
     Column("participant", ForeignKey("participants.id"), primary_key=True),
-    Column("kind", String, primary_key=True),  # see flags.Flag
+    Column("kind", String, primary_key=True),  # see detection.Flag
     _key("raised", Integer),
     _required("author", String),
     _required("at", Double),
@@ -346,13 +370,13 @@ acknowledgements = Table(
 
 # A cache of each participant's line in the caseload, flags included.
 overviews = Table(
-    "standings",
+    "overviews",
     metadata,
     _key("participant", ForeignKey("participants.id")),
     _required("format", Integer),
     _required("revision", BigInteger),
     _required("day", Integer),
     _required("computed_at", Double),
-    _required("standing", LargeBinary),
+    _required("overview", LargeBinary),
     info={"cleared_on_restore": True},
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 from nacl.public import PrivateKey
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, Table, bindparam, select
 
 from emotide.protocol import wire
 from emotide.protocol.sealing import Envelope, Rejected, Seal
@@ -16,7 +16,7 @@ from emotide.protocol.zones import by_name
 from emotide_hub.enrolment import devices, logins, participants, redeem, studies, zones
 from emotide_hub.release import offers
 from emotide_hub.store import ledger, schema
-from emotide_hub.store.database import insert
+from emotide_hub.store.database import drop_traces, insert
 from emotide_hub.store.hub import Hub
 from emotide_hub.sync.admission import Admitted, admit
 from emotide_hub.sync.records import Records, mark_uncertain
@@ -36,14 +36,17 @@ _CONTACT = schema.devices.update().where(_devices.id == bindparam("device"))
 
 def handle(hub: Hub, messages: Sequence[Message]) -> list[Message]:
     """The answers, which may be sent because what they acknowledge is committed."""
-    answers = []
+    answers, taken_back = [], False
     with hub.write() as connection:
         refused: Counter[tuple[int, str]] = Counter()
         while messages:
             current = _Round(hub, connection, refused)
             messages = current.run(messages)
             answers += current.answers
+            taken_back |= schema.tombstones in current.stored
         _count_refusals(connection, refused, hub.now())
+    if taken_back:
+        drop_traces(hub.engine)
     return answers
 
 
@@ -70,6 +73,7 @@ class _Round:
         self.answers: list[Message] = []
         self.changed: set[int] = set()
         self.records = Records()
+        self.stored: dict[Table, list[dict[str, Any]]] = {}
         self.contacts: list[dict[str, Any]] = []
         self.settings: dict[int, wire.Settings] = {}
 
@@ -96,7 +100,8 @@ class _Round:
                     self.refused[device.id, rejection.reason] += 1
         if self.contacts:
             self.connection.execute(_CONTACT, self.contacts)
-        for row in self.records.store(self.connection).get(schema.withdrawals, ()):
+        self.stored = self.records.store(self.connection)
+        for row in self.stored.get(schema.withdrawals, ()):
             participants.take_withdrawal(self.hub, self.connection, row)
         return later
 

@@ -21,6 +21,8 @@ TABLES: dict[type, Table] = {
     wire.Tombstone: schema.tombstones,
 }
 UNDOABLE = (schema.estimates, schema.reports, schema.prompts, schema.coverage, schema.bridges)
+# What a prompt repeats of another record, and so loses when that is taken back.
+_REPEATED = {"estimate": "guess", "report": "answer"}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -56,6 +58,11 @@ class Records:
         if isinstance(body, wire.Estimate):
             shares = {name: share / wire.WHOLE for name, share in body.probabilities.items()}
             row["probabilities"] = _encode(shares).decode()
+            if body.weights is not None:
+                weights = {name: value / wire.UNIT for name, value in zip(shares, body.weights, strict=False)}
+                row["weights"] = _encode(weights).decode()
+        elif isinstance(body, wire.Prompt) and body.outcome == "not_me":
+            row["guess"] = None
         self._rows[TABLES[type(body)]].setdefault((device, id), row)
         if redated:
             self._redated[TABLES[type(body)], device].append(id)
@@ -68,6 +75,11 @@ class Records:
         senders = {device for rows in self._rows.values() for device, _ in rows}
         query = select(tombstones.c.device, tombstones.c.target).where(tombstones.c.device.in_(senders))
         undone = set(map(tuple, connection.execute(query)))
+        undone.update((row["device"], row["target"]) for row in self._rows.get(tombstones, {}).values())
+        for prompt in self._rows.get(schema.prompts, {}).values():
+            prompt.update(
+                {own: None for link, own in _REPEATED.items() if (prompt["device"], prompt[link]) in undone}
+            )
 
         moved = {
             (device, id)
@@ -109,6 +121,9 @@ def _take_back(connection: Connection, tombstones: list[Row]) -> None:
     for device, ids in targets.items():
         for table in UNDOABLE:
             _delete(connection, table, device, ids)
+        for link, own in _REPEATED.items():
+            linked = schema.prompts.update().filter_by(device=device).where(schema.prompts.c[link].in_(ids))
+            connection.execute(linked.values({own: None}))
 
 
 def _delete(connection: Connection, table: Table, device: int, ids: list[str]) -> list[str]:

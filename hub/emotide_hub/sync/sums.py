@@ -4,13 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, Table
 
+from emotide.protocol.wire import UNIT
 from emotide_hub.store import schema
 from emotide_hub.store.database import add_up
 
 HOUR_MS = 3_600_000
 Totals = dict[tuple[Any, ...], list[int]]  # (participant, local hour, the rest of the key) to values
+_decode = msgspec.json.Decoder(dict[str, float]).decode
+
+
+def weights_of(row: Mapping[str, Any]) -> dict[str, float]:
+    """A stored estimate's. One that came with none weighs 1 for its label."""
+    if row["weights"] is not None:
+        return _decode(row["weights"])
+    return {row["label"]: 1.0} if row["label"] else {}
 
 
 def apply(connection: Connection, table: Table, rows: Iterable[Mapping[Any, Any]], sign: int) -> None:
@@ -38,11 +48,9 @@ def apply(connection: Connection, table: Table, rows: Iterable[Mapping[Any, Any]
                 [dict(zip(names, (*key, *values), strict=True)) for key, values in changes.items()],
             )
         if sign < 0:
-            count = sums.c.estimates if table is schema.estimates else sums.c.duration_ms
+            empty = [column == 0 for column in sums.columns if not column.primary_key]
             for participant, day in {key[:2] for key in changes}:
-                connection.execute(
-                    sums.delete().filter_by(participant=participant, day=day).where(count == 0)
-                )
+                connection.execute(sums.delete().filter_by(participant=participant, day=day).where(*empty))
 
 
 def _local_ms(row: Mapping[str, Any], time: str) -> int:
@@ -51,35 +59,48 @@ def _local_ms(row: Mapping[str, Any], time: str) -> int:
 
 def _speech(rows: Iterable[Mapping[str, Any]]) -> Totals:
     """An estimate counts in the hour in which it starts."""
-    totals: Totals = defaultdict(lambda: [0, 0, 0])
+    groups: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0] * 6))
     for row in rows:
-        values = totals[
+        by_label = groups[
             row["participant"],
             _local_ms(row, "start") // HOUR_MS,
             row["utc_offset"],
             row["device"],
             row["model"],
             row["round"],
-            row["label"] or "",
             row["verified"],
             row["certain"],
         ]
+        values, speech_ms = by_label[row["label"] or ""], row["speech_ms"]
         values[0] += 1
-        values[1] += row["speech_ms"]
+        values[1] += speech_ms
         values[2] += row["noise_db"]
-    return totals
+        if weights := weights_of(row):
+            values[3] += 1
+            values[4] += speech_ms * row["error"] // UNIT
+            for name, weight in weights.items():
+                by_label[name][5] += round(speech_ms * weight)
+    return {
+        (*key[:6], label, *key[6:]): values
+        for key, by_label in groups.items()
+        for label, values in by_label.items()
+        if any(values)
+    }
 
 
 def _coverage(rows: Iterable[Mapping[str, Any]]) -> Totals:
-    """A span is shared out among the hours that it touches."""
-    totals: Totals = defaultdict(lambda: [0])
+    """A span, and the speech in it, is shared out among the hours that it touches."""
+    totals: Totals = defaultdict(lambda: [0] * 4)
     for row in rows:
         start, end = _local_ms(row, "start"), _local_ms(row, "end")
+        left = [end - start, *(row[name] for name in schema.ATTRIBUTED)]
         while start < end:
             hour = start // HOUR_MS
             until = min(end, (hour + 1) * HOUR_MS)
-            totals[row["participant"], hour, row["utc_offset"], row["state"], row["certain"]][0] += (
-                until - start
-            )
+            values = totals[row["participant"], hour, row["utc_offset"], row["state"], row["certain"]]
+            for index, whole in enumerate(left):
+                part = whole * (until - start) // (end - start)
+                values[index] += part
+                left[index] -= part
             start = until
     return totals
