@@ -54,6 +54,7 @@ def export(trained: Trained, listening: Listening, like: Bundle | None = None) -
     )
     parts["test.f32"] = synthetic_vowel(1.0).astype("<f4").tobytes()
     manifest = Manifest(
+        format=1,
         name=trained.name,
         classes=trained.classes,
         space=space,

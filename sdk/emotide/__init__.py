@@ -8,6 +8,7 @@ from emotide.errors import EmotideError, HubError, InputError, ModelError
 if TYPE_CHECKING:
     from emotide.estimate import Estimate
     from emotide.model import Model, is09, load_model
+    from emotide.share import shares
     from emotide.state import Report
     from emotide.tracker import Tracker
 
@@ -22,6 +23,7 @@ __all__ = [
     "Tracker",
     "is09",
     "load_model",
+    "shares",
 ]
 
 # Imported on first use, so that a hub or a client never loads ONNX Runtime.
@@ -32,6 +34,7 @@ _HOMES = {
     "Tracker": "tracker",
     "is09": "model",
     "load_model": "model",
+    "shares": "share",
 }
 
 

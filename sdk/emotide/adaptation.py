@@ -2,18 +2,25 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from emotide.audio import Floats
-from emotide.bundle.manifest import SLOTS, Abstention, Adaptation
-from emotide.doubt import limits_for
+from emotide.bundle.manifest import SLOTS, Adaptation
+from emotide.doubt import label_for, unfamiliar
 from emotide.errors import InputError
 from emotide.model import Model
 
 Indices = NDArray[np.intp]
 PIECE = 200  # rows classified at once: more would outgrow the cache, and the agent's memory
+
+
+class Classified(NamedTuple):
+    probabilities: Floats  # [N, classes]
+    weights: Floats  # [N, classes]: see emotide.share
+    error: float
 
 
 @dataclass(frozen=True)
@@ -26,24 +33,40 @@ class Adapted:
     context: Floats
     mask: Floats  # the slots in use
     slots: Indices  # of each class
-    reported: int  # how many classes have reports
+    reported: frozenset[str]  # the classes that have reports
+    conditions: dict[str, float]  # the chance at which each is a doubt for this wearer
     likelihoods: list[Floats] = field(default_factory=list)  # of selecting each sample, after each iteration
 
     def predict(self, features: ArrayLike) -> Floats:
         """[N, features] -> [N, classes]"""
-        rows, classify = np.asarray(features), self.model.graph("classify")
+        return self.classify(features).probabilities
+
+    def classify(self, features: ArrayLike) -> Classified:
+        rows, graph = np.asarray(features), self.model.graph("classify")
         if rows.shape[1:] != (self.model.manifest.size,):
             raise InputError(f"features must be shaped [N, {self.model.manifest.size}], not {rows.shape}")
-        probabilities = np.empty((len(rows), SLOTS), np.float32)
+        found, error = np.zeros((2, len(rows), SLOTS), np.float32), 0.0
         for at in range(0, len(rows), PIECE):
             piece = np.asarray(rows[at : at + PIECE], np.float32)
-            (probabilities[at : at + PIECE],) = classify(piece, self.weights, self.context, self.mask)
-        return self.model.finite(probabilities[:, self.slots], "probabilities")
+            found[0, at : at + PIECE], *shares = graph(piece, self.weights, self.context, self.mask)
+            if shares:
+                found[1, at : at + PIECE], (error,) = shares
+        probabilities, weights = self.model.finite(found[..., self.slots], "probabilities")
+        if self.model.manifest.format == 1:  # its shares count labels
+            for row, label in zip(weights, self.labels(probabilities), strict=True):
+                row[:] = [name == label for name in self.classes]
+        return Classified(probabilities, weights, float(error))
 
-    def limits(self, probabilities: NDArray[np.floating]) -> Abstention:
-        """The least evidence on which one row of `predict` gets a label."""
-        likeliest = self.classes[probabilities.argmax()]
-        return limits_for(self.model.manifest.abstention, likeliest, self.reported)
+    def labels(self, probabilities: NDArray[np.floating]) -> list[str | None]:
+        """For rows of `predict`, where the sound itself leaves no doubt."""
+        limits, best = self.model.manifest.abstention, probabilities.argmax(1).tolist()
+        found = zip(best, probabilities.max(1).tolist(), strict=True)
+        return [label_for(limits, self.classes[index], chance, self.reported) for index, chance in found]
+
+    def condition(self, features: Floats) -> str | None:
+        """What keeps one utterance from being judged, if anything does."""
+        found = zip(self.conditions.items(), self.model.conditions(features[None])[0], strict=True)
+        return next((name for (name, limit), chance in found if chance >= limit), None)
 
 
 def adapt(
@@ -74,7 +97,10 @@ def adapt(
     # Graphs need a row; one without a label is padding.
     padding = np.zeros((1, rows.shape[1]), np.float32), np.zeros((1, SLOTS), np.float32)
     context, inputs = model.graph("prepare")(*((rows, one_hot) if len(labels) else padding))
-    adapted = Adapted(model, classes, model.weights.copy(), context, mask, slots, len(set(labels)))
+    conditions = unfamiliar(model.manifest.abstention, model.conditions(rows) if len(labels) else rows[:, :0])
+    adapted = Adapted(
+        model, classes, model.weights.copy(), context, mask, slots, frozenset(labels), conditions
+    )
     if not len(labels):
         return adapted
 

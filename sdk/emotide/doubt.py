@@ -1,18 +1,18 @@
 """When an estimate gets no label, and why."""
 
+import math
+from collections.abc import Set
 from dataclasses import dataclass
-from typing import Literal
 
-import msgspec
 import numpy as np
 
 from emotide.audio import Floats
 from emotide.bundle.manifest import Abstention
-
-Doubt = Literal["short", "clipping", "noise", "unsure"]
+from emotide.listening.segmenter import Utterance
 
 FRAME = 320  # samples
 QUIETEST_DB = -120.0
+FAMILIAR = 0.25  # share of a wearer's reports that makes a condition their usual one
 
 
 @dataclass(frozen=True)
@@ -22,31 +22,42 @@ class Quality:
     clipped: float  # share of samples at the peak
 
     @classmethod
-    def of(cls, samples: Floats) -> "Quality":
-        frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
-        # Without the mean, so that a microphone's DC offset is not taken for noise.
-        powers = np.sort(np.einsum("ij,ij->i", frames, frames) / FRAME - (frames.sum(1) / FRAME) ** 2)
+    def of(cls, utterance: Utterance) -> "Quality":
+        frames = utterance.clean[: len(utterance.clean) // FRAME * FRAME].reshape(-1, FRAME)
+        powers = np.sort(np.einsum("ij,ij->i", frames, frames) / FRAME)
         ends = powers[[len(powers) // 20, len(powers) * 9 // 10]]
         noise, speech = (10 * np.log10(np.maximum(ends, 10 ** (QUIETEST_DB / 10)))).tolist()
-        size = np.abs(samples)
+        size = np.abs(utterance.samples)
         return cls(noise, speech - noise, np.count_nonzero(size > 0.95 * size.max()) / len(size))
 
 
-def limits_for(limits: Abstention, likeliest: str, reported: int) -> Abstention:
-    """`reported` counts the classes that have reports.
-
-    Before a wearer has shown any contrast, no probability is high. Naming an emotion still takes evidence,
-    but speech that sounds most like the ordinary class is called ordinary.
-    """
-    presumed = likeliest == limits.ordinary and reported < 2
-    return msgspec.structs.replace(limits, confidence=0) if presumed else limits
-
-
-def doubt(limits: Abstention, quality: Quality, speech: float, confidence: float) -> Doubt | None:
+def sound_doubt(limits: Abstention, quality: Quality, speech: float) -> str | None:
     if speech < limits.speech:
         return "short"
     if quality.clipped > limits.clipped:
         return "clipping"
-    if quality.snr_db < limits.snr_db:
-        return "noise"
-    return "unsure" if confidence < limits.confidence else None
+    return "noise" if quality.snr_db < limits.snr_db else None
+
+
+def unfamiliar(limits: Abstention, reports: Floats) -> dict[str, float]:
+    """The conditions and their limits, given their chances in each of a wearer's reports.
+
+    One that the wearer has taught the model in, such as a dull microphone, is never a doubt.
+    """
+    usual = np.quantile(reports, 1 - FAMILIAR, 0) if len(reports) else np.zeros(len(limits.conditions))
+    found = zip(limits.conditions.items(), usual, strict=True)
+    return {name: math.inf if chance > limit / 2 else limit for (name, limit), chance in found}
+
+
+def label_for(limits: Abstention, likeliest: str, confidence: float, reported: Set[str]) -> str | None:
+    """`reported` names the classes that have reports.
+
+    Before a wearer has shown any contrast, no probability is high. Most speech is ordinary, so that class is
+    presumed, and naming an emotion takes evidence.
+    """
+    if likeliest == limits.ordinary and len(reported) < 2:
+        return likeliest
+    if limits.calm and reported == {limits.ordinary}:
+        return likeliest if confidence >= limits.calm.get(likeliest, 0) else limits.ordinary
+    cold = {} if reported & {likeliest, limits.ordinary} else limits.cold
+    return likeliest if confidence > cold.get(likeliest, limits.confidence) else None

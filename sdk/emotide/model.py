@@ -15,7 +15,6 @@ from emotide.errors import InputError, ModelError
 from emotide.graph import Graph
 
 SHIPPED = Path(__file__).parent / "models"
-LONGEST_PIECE = 5 * RATE  # samples that the features graph sees at once; bounds peak memory
 LONGEST_IS09 = 600  # seconds
 
 
@@ -47,12 +46,18 @@ class Model:
 
     def features(self, samples: Floats) -> Floats:
         """The feature vector of 16 kHz speech. A long stretch gives the mean of its pieces."""
-        pieces = np.array_split(samples, -(-len(samples) // LONGEST_PIECE))
+        pieces = np.array_split(samples, -(-len(samples) // round(self.manifest.piece_seconds * RATE)))
         if self.manifest.extractor == "opensmile":
             vectors = [smile.is09(piece) for piece in pieces]
         else:
             vectors = [self.graph("features")(piece)[0] for piece in pieces]
         return self.finite(np.mean(vectors, 0, np.float32), "features")
+
+    def conditions(self, features: Floats) -> Floats:
+        """[N, features] -> [N, conditions]: the chance of each thing that the model cannot judge."""
+        if not self.manifest.abstention.conditions:
+            return np.empty((len(features), 0), np.float32)
+        return self.finite(self.graph("conditions")(features)[0], "conditions")
 
     def finite(self, values: Floats, what: str) -> Floats:
         if not np.isfinite(values).all():

@@ -15,6 +15,8 @@ MOST_REPORTS = 150  # of one class; learning levels off long before, and memory 
 
 
 class Report(msgspec.Struct, frozen=True):
+    """What a wearer said that they felt in one utterance."""
+
     id: str
     space: str
     label: str
@@ -42,6 +44,7 @@ def latest(reports: Sequence[Report]) -> list[Report]:
 class Voice(msgspec.Struct, frozen=True):
     seconds: float = 0.0  # of speech heard in set-up
     packed: bytes = b""  # one vector a stretch of it, as little-endian float32
+    answered: dict[str, bytes] = {}  # the same for the turns that the wearer has reported on, by report
 
 
 class State(msgspec.Struct):

@@ -1,23 +1,27 @@
 """One wearer: a stream in, estimates out, and what they have taught the model."""
 
 import hashlib
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from emotide import adaptation, audio
 from emotide.adaptation import Adapted
 from emotide.audio import RATE, Floats
-from emotide.doubt import Quality, doubt
+from emotide.doubt import Quality, sound_doubt
 from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.listening import voice
+from emotide.listening.conversation import Conversation, Talk, Tally, Turn
 from emotide.listening.segmenter import Segmenter, Utterance, trim, utterances
 from emotide.model import Model
 from emotide.state import Report, State, Voice, latest
 
 LONGEST_GAP = 10**9  # seconds
+RECENT = 40  # turns whose voice a report or `not_me` can still learn from
 
 
 class Tracker:
@@ -36,9 +40,14 @@ class Tracker:
         self._adapted = self._replay(model, self.classes, {})
         self._converter = audio.Converter()
         self._segmenter = Segmenter(model)
+        self._conversation = Conversation()
+        self._recent: dict[str, tuple[Talk, NDArray[np.bool_]]] = {}  # by the id that a report would have
 
     def feed(self, samples: ArrayLike, rate: float) -> list[Estimate]:
-        """Continue the stream with a block of any size; returns the wearer's utterances that ended in it."""
+        """Continue the stream with a block of any size; returns the wearer's turns that it settles, in order.
+
+        With a voice profile, a doubtful turn waits up to 30 s for more of the conversation.
+        """
         return self._hear(self._segmenter.feed(self._converter.convert(samples, rate)))
 
     def flush(self) -> list[Estimate]:
@@ -46,13 +55,13 @@ class Tracker:
         return self.gap(0)
 
     def gap(self, seconds: float) -> list[Estimate]:
-        """Audio was lost or not captured: end the open utterance, and move the stream's clock on."""
+        """Audio was lost or not captured: settle all that is pending, and move the stream's clock on."""
         if not 0 <= seconds <= LONGEST_GAP:
             raise InputError(f"a gap lasts from 0 to {LONGEST_GAP:,} seconds, not {seconds}")
         ended = self._segmenter
         pending = [*ended.feed(self._converter.flush()), *ended.finish()]
         self._segmenter = Segmenter(self.model, ended.position + round(seconds * RATE))
-        return self._hear(pending)
+        return self._hear(pending, ended=True)
 
     @property
     def position(self) -> float:
@@ -64,57 +73,89 @@ class Tracker:
         """Someone is in the middle of an utterance."""
         return self._segmenter.speaking
 
+    @property
+    def waiting(self) -> bool:
+        """Some turns have ended, and whose they are is not yet settled."""
+        return self._conversation.waiting
+
+    @property
+    def tally(self) -> Tally:
+        """Seconds of the speech that was checked against a voice profile, by whose it was found to be."""
+        return self._conversation.tally
+
     def classify(self, samples: ArrayLike, rate: float) -> Estimate:
         """One clip that is known to be the wearer's. Changes no state."""
         return self.estimate(trim(self.model, audio.clip(samples, rate)))
 
     def estimate(self, utterance: Utterance, *, verified: bool = False) -> Estimate:
         """For a host that segments by itself. Changes no state, so threads may call it together."""
-        features = self.model.features(utterance.samples)
-        scores = self.predict(features[None])[0].astype(float)
-        scores /= scores.sum()
-        quality = Quality.of(utterance.samples)
-        reason = doubt(self._adapted.limits(scores), quality, utterance.speech, scores.max())
+        features, quality = self.model.features(utterance.clean), Quality.of(utterance)
+        (scores,), (weights,), error = self._adapted.classify(features[None])
+        scores = scores / scores.sum(dtype=float)
+        reason = sound_doubt(self.model.manifest.abstention, quality, utterance.speech)
+        reason = reason or self._adapted.condition(features)
+        label = None if reason else self._adapted.labels(scores[None])[0]
+        counts = not reason and weights.any()
         return Estimate(
             start=utterance.start / RATE,
             end=utterance.end / RATE,
             speech=utterance.speech,
             probabilities=dict(zip(self.classes, scores.tolist(), strict=True)),
-            label=None if reason else self.classes[scores.argmax()],
-            doubt=reason,
+            label=label,
+            doubt=None if label else reason or "unsure",
             noise_db=quality.noise_db,
             verified=verified,
             model=self.model.id,
             round=self.round,
             space=self.model.space,
             features=features,
+            weights=dict(zip(self.classes, weights.tolist(), strict=True)) if counts else {},
+            error=error,
         )
 
     def predict(self, features: ArrayLike) -> Floats:
         """Probabilities [N, classes] for the features of earlier estimates, as the model stands now."""
         return self._adapted.predict(features)
 
+    def weigh(self, features: ArrayLike) -> Floats:
+        """As `predict`, but the weights in each class's share."""
+        return self._adapted.classify(features).weights
+
     def labels(self, probabilities: ArrayLike) -> list[str | None]:
         """Those that go with what `predict` gave, where the sound itself leaves no doubt."""
-        rows, limits = np.asarray(probabilities), self._adapted.limits
+        rows = np.asarray(probabilities)
         if rows.shape[1:] != (len(self.classes),):
             raise InputError(f"probabilities must be shaped [N, {len(self.classes)}], not {rows.shape}")
-        return [self.classes[row.argmax()] if row.max() >= limits(row).confidence else None for row in rows]
+        return self._adapted.labels(rows)
 
     def report(self, estimate: Estimate, label: str) -> Report:
-        """Keep a self-report for the next round. A second one on the same estimate replaces the first."""
-        if not isinstance(estimate, Estimate):
-            raise InputError(f"a report is made on an Estimate, not on {type(estimate).__name__}")
-        packed = estimate.features.astype("<f4").tobytes()
-        name = hashlib.blake2b(estimate.space.encode() + packed, digest_size=8).hexdigest()
+        """Keep a self-report for the next round. A second one on the same estimate replaces the first.
+
+        On a recent turn from `feed`, it also teaches the voice profile that room and mood.
+        """
+        name, packed = _name(estimate), estimate.features.astype("<f4").tobytes()
         report = Report(name, estimate.space, adaptation.check_label(label, self.classes), packed)
         self._state.reports[name] = report
+        if (profile := self._voice) and name in self._recent:
+            prints = self._conversation.vouch(self.model, profile, *self._recent[name])
+            self._state.voices[voice.check_of(self.model).space] = voice.answered(profile, name, prints)
         return report
+
+    def not_me(self, estimate: Estimate) -> None:
+        """That turn was someone else's: forget any report on it, and keep that voice out while running."""
+        if (name := _name(estimate)) in self._state.reports:
+            self.undo(name)
+        if name in self._recent:
+            talk, own = self._recent.pop(name)
+            self._conversation.disown(talk.prints[own])
 
     def undo(self, report_id: str) -> None:
         """Forget a report, and at once whatever was learned from it."""
         if self._state.reports.pop(report_id, None) is None:
             raise InputError(f"there is no report {report_id!r}")
+        self._state.voices = {
+            space: voice.answered(v, report_id, None) for space, v in self._state.voices.items()
+        }
         if report_id in self._state.learned:
             self._learn({name: label for name, label in self._state.learned.items() if name != report_id})
 
@@ -136,6 +177,22 @@ class Tracker:
         """How often the personalisation has changed."""
         return self._state.round
 
+    @property
+    def taught(self) -> dict[str, int]:
+        """How many reports of each class the running model has learned from."""
+        counts = Counter(self._usable(self.model, self.classes, self._state.learned).values())
+        return {name: counts[name] for name in self.classes}
+
+    @property
+    def outdated(self) -> frozenset[str]:
+        """Which of "voice" and "reports" the wearer gave only to other models, and must give again."""
+        spaces = {report.space for report in self._state.reports.values()}
+        lost = {
+            "voice": self._state.voices and not self._voice,
+            "reports": spaces and self.model.space not in spaces,
+        }
+        return frozenset(name for name, gone in lost.items() if gone)
+
     def add_voice(self, samples: ArrayLike, rate: float, label: str | None = None) -> float:
         """Learn the wearer's voice from a recording of them alone; returns the seconds of speech found.
 
@@ -145,13 +202,15 @@ class Tracker:
             adaptation.check_label(label, self.classes)
         space, before = voice.check_of(self.model).space, self.voice_seconds
         for utterance in utterances(self.model, audio.clip(samples, rate)):
-            self._state.voices[space] = voice.extend(self.model, self._voice or Voice(), utterance)
+            self._state.voices[space] = voice.set_up(self.model, self._voice or Voice(), utterance)
             if label is not None:
                 self.report(self.estimate(utterance, verified=True), label)
         return self.voice_seconds - before
 
     def clear_voice(self) -> None:
+        """Forget the voice profile, and all that is held of other voices."""
         self._state.voices.clear()
+        self._forget_voices()
 
     @property
     def has_voice(self) -> bool:
@@ -160,14 +219,17 @@ class Tracker:
 
     @property
     def voice_seconds(self) -> float:
+        """Of the speech that set-up has taught the profile."""
         return self._voice.seconds if self._voice else 0.0
 
     def switch(self, model: Model) -> None:
         """Go on with another model, losing no audio, and replay the reports onto it."""
         classes = adaptation.check_classes(model, self._state.classes)
-        graph, adapted = model.graph("speech"), self._replay(model, classes, self._state.learned)
+        adapted = self._replay(model, classes, self._state.learned)
+        self._segmenter.switch(model)
+        if model.manifest.speaker != self.model.manifest.speaker:
+            self._forget_voices()
         self.model, self.classes, self._adapted = model, classes, adapted
-        self._segmenter.detector.graph = graph
 
     def save(self) -> bytes:
         """The personal state. It holds features of the wearer's voice, but no audio."""
@@ -192,19 +254,49 @@ class Tracker:
         self._state.learned = labels
         self._state.round += 1
 
-    def _replay(self, model: Model, classes: Sequence[str], labels: dict[str, str]) -> Adapted:
+    def _usable(self, model: Model, classes: Sequence[str], labels: dict[str, str]) -> dict[str, str]:
         reports = self._state.reports
-        usable = [
-            name for name, label in labels.items() if reports[name].space == model.space and label in classes
-        ]
-        features = [reports[name].features for name in usable]
-        return adaptation.adapt(model, features, [labels[name] for name in usable], classes=classes)
+        return {
+            name: label
+            for name, label in labels.items()
+            if reports[name].space == model.space and label in classes
+        }
 
-    def _hear(self, found: Iterable[Utterance]) -> list[Estimate]:
-        estimates = []
+    def _replay(self, model: Model, classes: Sequence[str], labels: dict[str, str]) -> Adapted:
+        usable = self._usable(model, classes, labels)
+        features = [self._state.reports[name].features for name in usable]
+        return adaptation.adapt(model, features, list(usable.values()), classes=classes)
+
+    def _forget_voices(self) -> None:
+        self._conversation.forget_voices()
+        self._recent.clear()
+
+    def _hear(self, found: Iterable[Utterance], *, ended: bool = False) -> list[Estimate]:
+        estimates: list[Estimate] = []
         for utterance in found:
             self.last_speech = utterance.end / RATE
-            profile = self._voice
-            if profile is None or voice.matches(self.model, profile, utterance.samples):
-                estimates.append(self.estimate(utterance, verified=profile is not None))
+            if profile := self._voice:
+                estimates += map(self._own, self._conversation.hear(self.model, profile, utterance))
+            else:
+                estimates += [*map(self._own, self._conversation.settle(math.inf)), self.estimate(utterance)]
+        estimates += map(
+            self._own, self._conversation.settle(math.inf if ended else self._segmenter.position)
+        )
         return estimates
+
+    def _own(self, turn: Turn) -> Estimate:
+        estimate = self.estimate(turn.utterance, verified=True)
+        if turn.talk:
+            self._recent[_name(estimate)] = (
+                turn.talk,
+                turn.talk.within(turn.utterance.start, turn.utterance.end),
+            )
+            self._recent = dict(list(self._recent.items())[-RECENT:])
+        return estimate
+
+
+def _name(estimate: Estimate) -> str:
+    if not isinstance(estimate, Estimate):
+        raise InputError(f"a report is made on an Estimate, not on {type(estimate).__name__}")
+    packed = estimate.features.astype("<f4").tobytes()
+    return hashlib.blake2b(estimate.space.encode() + packed, digest_size=8).hexdigest()

@@ -13,16 +13,18 @@ import msgspec
 import numpy as np
 from nacl.signing import SigningKey
 
-from emotide import adaptation, doubt, model
-from emotide.bundle.manifest import Abstention
+from emotide import adaptation, doubt
+from emotide.bundle.manifest import Abstention, Gate, Utterances
 from emotide.errors import InputError
-from emotide.listening import segmenter, speech, voice
+from emotide.listening import conversation, rumble, segmenter, speech, voice
 from emotide.protocol import signing
 
 PATH = Path(__file__).parents[2] / "docs/bundle-vectors.json"
 PAGE = PATH.with_name("bundle.md")
 ROW = re.compile(r"^\| `(\w+)\.([A-Z_]+)` \| ([^|]*) \|", re.MULTILINE)
-MODULES = {module.__name__.rpartition(".")[2]: module for module in (speech, segmenter, voice, doubt, model)}
+MODULES = {
+    module.__name__.rpartition(".")[2]: module for module in (speech, rumble, voice, conversation, doubt)
+}
 FLEET = "0123456789abcdef"
 
 
@@ -49,12 +51,14 @@ def repeated(runs):
 def gate(amplitudes):
     shape = (np.arange(speech.FRAME) ** 2 * 7 % 2001 - 1000) / 1000
     samples = np.outer(repeated(amplitudes), shape).astype(np.float32).ravel()
-    return speech.Gate().gains(speech.rows_of(np.pad(samples, (speech.CONTEXT, 0))))
+    return speech.Gate(Gate()).gains(speech.rows_of(np.pad(samples, (speech.CONTEXT, 0))))
 
 
 def segmentation(probabilities):
     left = repeated(probabilities)
-    cutter = segmenter.Segmenter(SimpleNamespace(graph=lambda _: None))
+    cutter = segmenter.Segmenter(
+        SimpleNamespace(graph=lambda _: None, manifest=SimpleNamespace(gate=Gate(), utterances=Utterances()))
+    )
     cutter.detector.probabilities = lambda rows: [left.pop(0) for _ in rows]
     found = [*cutter.feed(np.zeros(len(left) * speech.FRAME, np.float32)), *cutter.finish()]
     return [[each.start, each.end, each.speech] for each in found]
@@ -83,16 +87,25 @@ def adam(weights, rate, gradients):
     return moved.tolist()
 
 
-def quality(amplitudes, offset):
+def alternating(amplitudes):
     sizes = np.array(repeated(amplitudes), np.float32)
+    return sizes * np.resize(np.float32([1, -1]), len(sizes))
+
+
+def quality(amplitudes, offset):
     return list(
-        dataclasses.astuple(doubt.Quality.of(offset + sizes * np.resize(np.float32([1, -1]), len(sizes))))
+        dataclasses.astuple(doubt.Quality.of(segmenter.Utterance(0, offset + alternating(amplitudes), 1)))
     )
 
 
+def cuts(amplitudes, seconds):
+    return voice.cut(alternating(amplitudes), seconds)[0].tolist()
+
+
 def verdict(limits, quality, speech, likeliest, confidence, reported):
-    applying = doubt.limits_for(Abstention(**limits), likeliest, reported)
-    return doubt.doubt(applying, doubt.Quality(*quality), speech, confidence)
+    rules = Abstention(**limits)
+    reason = doubt.sound_doubt(rules, doubt.Quality(*quality), speech)
+    return reason or doubt.label_for(rules, likeliest, confidence, set(reported)) or "unsure"
 
 
 def signatures():
@@ -136,10 +149,11 @@ def build():
         constants.setdefault(module, {})[name] = constant(module, name)
     chances = (np.arange(1, 121) * 37 % 101 / 101).round(4).reshape(-1, 5).tolist()
     limits = {"confidence": 0.5, "snr_db": 6.0, "clipped": 0.02, "speech": 0.4, "ordinary": "neutral"}
+    limits |= {"cold": {"sadness": 0.8}, "calm": {"sadness": 0.45}}
     judged = "speech", "likeliest", "confidence", "reported"
     pause, word = [30, 0.0], [20, 0.9]
     return {
-        "version": 1,
+        "version": 2,
         "constants": constants,
         "gate": [
             case(
@@ -151,7 +165,7 @@ def build():
             case(segmentation, probabilities=runs)
             for runs in (
                 [pause, [2, 0.4], word, [5, 0.1], word, pause, [2, 0.9], pause, [30, 0.4], pause],
-                [word, [segmenter.PAUSE, 0.1], word, [segmenter.PAUSE - 1, 0.1], word],
+                [word, [Utterances().pause, 0.1], word, [Utterances().pause - 1, 0.1], word],
                 [pause, [230, 0.9], [1, 0.52], [10, 0.9], [2, 0.41], [400, 0.9], pause],
             )
         ],
@@ -169,18 +183,38 @@ def build():
         ],
         "quality": [
             case(quality, amplitudes=[[3200, 0.002], [9600, 0.2], [100, 0.5], [3300, 0.004]], offset=0.001),
-            case(quality, amplitudes=[[1600, 0.0], [6400, 1.0]], offset=0.0),
+            case(quality, amplitudes=[[1600, 0.01], [6400, 1.0]], offset=0.0),
+        ],
+        "cuts": [
+            case(
+                cuts,
+                amplitudes=[
+                    [12800, 0.2],
+                    [1536, 0.02],
+                    [5120, 0.1],
+                    [1536, 0.001],
+                    [12800, 0.3],
+                    [1536, 0.05],
+                    [8192, 0.2],
+                ],
+                seconds=0.6,
+            ),
+            case(cuts, amplitudes=[[6144, 0.2], [1536, 0.001], [6144, 0.2]], seconds=0.6),
         ],
         "doubt": [
             case(verdict, limits=limits, quality=[-60, snr, clipped], **dict(zip(judged, rest, strict=True)))
             for snr, clipped, *rest in (
-                (1, 0.5, 0.3, "anger", 0.3, 0),
-                (1, 0.5, 1, "anger", 0.3, 0),
-                (1, 0.02, 1, "neutral", 0.3, 0),
-                (6, 0, 1, "anger", 0.3, 0),
-                (6, 0, 1, "neutral", 0.3, 1),
-                (6, 0, 1, "neutral", 0.3, 2),
-                (6, 0, 0.4, "anger", 0.5, 2),
+                (1, 0.5, 0.3, "anger", 0.3, []),
+                (1, 0.5, 1, "anger", 0.3, []),
+                (1, 0.02, 1, "neutral", 0.3, []),
+                (6, 0, 1, "anger", 0.3, []),
+                (6, 0, 1, "neutral", 0.3, ["anger"]),
+                (6, 0, 1, "neutral", 0.3, ["anger", "neutral"]),
+                (6, 0, 0.4, "anger", 0.51, ["anger", "neutral"]),
+                (6, 0, 1, "sadness", 0.7, []),
+                (6, 0, 1, "sadness", 0.7, ["sadness"]),
+                (6, 0, 1, "sadness", 0.4, ["neutral"]),
+                (6, 0, 1, "sadness", 0.45, ["neutral"]),
             )
         ],
         "signing": list(signatures()),

@@ -62,7 +62,7 @@ def test_other_weights_fail_the_test_vector():
         ({**SMALL.parts, "step.onnx": bytes(65 << 20)}, "more than 64 MB"),
         ({name: data for name, data in SMALL.parts.items() if name != "step.onnx"}, "lacks.*step.onnx"),
         ({}, "manifest.json is missing"),
-        (with_manifest(format=2), "format 2.*upgrade"),
+        (with_manifest(format=3), "format 3.*upgrade"),
         (with_manifest(classes=["anger"]), "classes"),
         (with_manifest(classes=["anger", "anger"]), "repeat a name"),
         (with_manifest(classes=["anger", "x" * 65]), "classes"),

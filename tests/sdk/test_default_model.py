@@ -6,7 +6,7 @@ import pytest
 import emotide
 from emotide.adaptation import adapt
 from emotide.bundle.manifest import Abstention
-from emotide.doubt import limits_for
+from emotide.doubt import label_for
 from emotide.model import locate
 from emotide_training import acoustics
 from tests.voices import model, sentences
@@ -35,8 +35,16 @@ def test_heavy_noise_and_a_snatch_of_speech_get_no_label():
 
 def test_only_the_ordinary_class_is_presumed_and_only_until_two_classes_have_reports():
     limits = Abstention(confidence=0.6, ordinary="neutral")
-    cases = ("neutral", 0), ("neutral", 1), ("neutral", 2), ("sadness", 0)
-    assert [limits_for(limits, *case).confidence for case in cases] == [0, 0, 0.6, 0.6]
+    cases = ("neutral", set()), ("neutral", {"anger"}), ("neutral", {"anger", "neutral"}), ("sadness", set())
+    assert [label_for(limits, name, 0.59, told) for name, told in cases] == ["neutral", "neutral", None, None]
+    assert [label_for(limits, name, 0.61, told) for name, told in cases] == [name for name, _ in cases]
+
+
+def test_an_untaught_emotion_needs_its_own_confidence():
+    limits = Abstention(confidence=0.6, ordinary="neutral", cold={"sadness": 0.8}, calm={"sadness": 0.5})
+    told = set(), {"sadness"}, {"neutral"}
+    assert [label_for(limits, "sadness", 0.7, one) for one in told] == [None, "sadness", "sadness"]
+    assert [label_for(limits, "sadness", 0.45, one) for one in told] == [None, None, "neutral"]
 
 
 def test_a_studys_own_class_is_learned_from_reports():

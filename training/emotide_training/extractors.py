@@ -49,11 +49,11 @@ def probe(kind: str) -> Array:
 
 def on_speech(name: str, samples: Array, extractor: str | None = None) -> Array:
     """What a device measures in a clip, with this model as it is or with another `extractor` in it."""
-    return model(name, extractor).features(segmenter.trim(model(name), samples).samples)
+    return model(name, extractor).features(segmenter.trim(model(name), samples).clean)
 
 
 def speech_space(name: str) -> str:
-    trimming = code_version("emotide.listening.segmenter", "emotide.listening.speech", "emotide.model")
+    trimming = code_version("emotide.listening", "emotide.model", "emotide.decode", "emotide.audio")
     trimming += model(name).manifest.hashes["speech.onnx"]
     return f"{model(name).space}-{hashlib.sha256(trimming.encode()).hexdigest()[:8]}"
 

@@ -13,8 +13,9 @@ from emotide.bundle.manifest import FORMAT, Manifest
 from emotide.errors import ModelError
 
 MANIFEST = "manifest.json"
-REQUIRED = frozenset({"speech.onnx", "prepare.onnx", "classify.onnx", "step.onnx", "weights.f32", "test.f32"})
-PARTS = REQUIRED | {MANIFEST, "features.onnx", "speaker.onnx"}
+ARRAYS = frozenset({"weights.f32", "test.f32"})
+GRAPHS = "speech", "speaker", "voice", "attribution", "features", "conditions", "prepare", "classify", "step"
+PARTS = ARRAYS | {MANIFEST, *(f"{name}.onnx" for name in GRAPHS)}
 LARGEST = 64 << 20  # bytes, packed or unpacked
 LARGEST_MANIFEST = 1 << 20
 
@@ -38,11 +39,7 @@ class Bundle:
     @classmethod
     def from_parts(cls, parts: Mapping[str, bytes]) -> "Bundle":
         manifest = _parse(parts.get(MANIFEST, b""))
-        wanted = set(REQUIRED)
-        if manifest.extractor == "graph":
-            wanted.add("features.onnx")
-        if manifest.speaker:
-            wanted.add("speaker.onnx")
+        wanted = ARRAYS | {f"{name}.onnx" for name in manifest.graphs}
         if wrong := wanted ^ (parts.keys() - {MANIFEST}):
             raise ModelError(f"the bundle lacks or should not hold {', '.join(sorted(wrong))}")
         for name in sorted(wanted):
@@ -98,9 +95,9 @@ def _parse(data: bytes) -> Manifest:
     if not 0 < len(data) <= LARGEST_MANIFEST:
         raise ModelError(f"the bundle's {MANIFEST} is missing or over {LARGEST_MANIFEST >> 20} MB")
     try:
-        if (found := msgspec.json.decode(data, type=_Version).format) != FORMAT:
+        if not 1 <= (found := msgspec.json.decode(data, type=_Version).format) <= FORMAT:
             raise ModelError(
-                f"the bundle has format {found}, and this emotide reads {FORMAT}: upgrade emotide"
+                f"the bundle has format {found}, and this emotide reads up to {FORMAT}: upgrade emotide"
             )
         return msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

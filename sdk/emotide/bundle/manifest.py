@@ -4,12 +4,44 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-FORMAT = 1
+FORMAT = 2  # 1 is read too: it has a speaker threshold, and neither share weights nor conditions
 SLOTS = 8  # classes that the graphs have room for: the trained ones, then a study's own
 
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,39}\Z")]
 Label = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,64}\Z")]  # no NUL, which PostgreSQL cannot store
 Share = Annotated[float, Meta(ge=0, le=1)]
+Frames = Annotated[int, Meta(ge=1, le=1_000)]  # of 32 ms
+Decibels = Annotated[float, Meta(ge=-100, le=100)]
+
+
+class Gate(Struct, frozen=True, kw_only=True):
+    """The detector sleeps while the speech band is at the room's floor, and hears the rest at one level."""
+
+    floor_frames: Frames = 48  # the floor is the least power of the last one or two such spans
+    rise_db: Decibels = 5  # over the floor, to wake the detector
+    hold_frames: Frames = 8  # that it then stays awake
+    target_db: Decibels = -26  # the level at which it hears the loudest recent frame
+    decay_db: Decibels = 0.2  # by which that frame is forgotten, per frame
+    headroom_db: Decibels = 15  # keeps the floor this far under the target
+
+
+class Utterances(Struct, frozen=True, kw_only=True):
+    """How the detector's probabilities become utterances."""
+
+    likely: Share = 0.3  # an utterance spans its frames of this probability
+    certain: Share = 0.9
+    fewest_certain: Frames = 14  # for it to count; more than most sneezes and coughs give
+    pause: Frames = 11  # ends an utterance
+    lead: Frames = 4  # kept before it
+    tail: Frames = 2  # kept after it
+    longest: Frames = 280  # a longer one is cut
+    cut_within: Frames = 100  # at the least speech-like of so many last frames
+
+    def __post_init__(self) -> None:
+        if self.likely > self.certain or self.cut_within >= self.longest or self.fewest_certain < 4:
+            raise ValueError(
+                "its utterances need likely <= certain, cut_within < longest and 4 certain frames"
+            )
 
 
 class Adaptation(Struct, frozen=True, kw_only=True):
@@ -30,12 +62,23 @@ class Abstention(Struct, frozen=True, kw_only=True):
     clipped: Share = 0.02  # most samples that may sit at the clip's peak
     speech: float = 0.4  # seconds
     ordinary: str | None = None  # the class that needs no confidence until two classes have reports
+    cold: dict[str, Share] = {}  # the confidence of an untaught emotion, until the ordinary class has reports
+    calm: dict[str, Share] = {}  # the same once that class alone has; with less, the speech is ordinary
+    conditions: dict[
+        Label, Share
+    ] = {}  # in the order of that graph's outputs, and the chance that is a doubt
 
 
 class SpeakerCheck(Struct, frozen=True, kw_only=True):
     space: Name  # changes whenever the voice vectors do
     size: Annotated[int, Meta(ge=1, le=4_096)]
-    threshold: float  # least score that counts as the wearer
+    threshold: float  # least chance that counts as the wearer; in format 1, least score
+    other: Share = 0.3  # most chance that counts as someone else; speech between the two is set aside
+    clear: Share = 0.9  # a turn that is this sure to be, or not to be, the wearer's does not wait
+    wait_seconds: Annotated[float, Meta(ge=0, le=30)] = 28  # that a doubtful turn waits for more of the talk
+    piece_seconds: Annotated[float, Meta(ge=0.3, le=10)] = 0.6  # the shortest that gets a print of its own
+    context_pieces: Annotated[int, Meta(ge=1, le=200)] = 48  # that are judged together
+    context_seconds: Annotated[float, Meta(ge=0, le=3_600)] = 120  # after which a piece is forgotten
 
 
 class Notice(Struct, frozen=True):
@@ -59,6 +102,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     space: Name  # changes whenever the features do
     size: Annotated[int, Meta(ge=1, le=65_536)]  # of a feature vector
     extractor: Literal["graph", "opensmile"] = "graph"
+    piece_seconds: Annotated[float, Meta(ge=1, le=30)] = 5  # the most that the features graph hears at once
+    gate: Gate = Gate()
+    utterances: Utterances = Utterances()
     adaptation: Adaptation = Adaptation()
     abstention: Abstention = Abstention()
     speaker: SpeakerCheck | None = None
@@ -70,3 +116,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if len(set(self.classes)) < len(self.classes):
             raise ValueError(f"its classes repeat a name: {', '.join(self.classes)}")
+
+    @property
+    def graphs(self) -> list[str]:
+        """The names of those that the bundle holds."""
+        names = ["speech", "prepare", "classify", "step"]
+        if self.extractor == "graph":
+            names.append("features")
+        if self.speaker:
+            names += ["speaker"] if self.format == 1 else ["voice", "attribution"]
+        return [*names, "conditions"] if self.abstention.conditions else names

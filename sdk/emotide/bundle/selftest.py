@@ -1,40 +1,60 @@
 """A bundle's test vector: fixed inputs through every graph, beside what the export saw."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
-from emotide.audio import Floats
-from emotide.bundle.manifest import SLOTS
+from emotide.audio import RATE, Floats
+from emotide.bundle.manifest import SLOTS, Manifest
 from emotide.errors import ModelError
+from emotide.graph import Graph
 from emotide.listening import speech
-
-if TYPE_CHECKING:
-    from emotide.model import Model
 
 GRADIENT_VALUES = 256  # spread over the gradient; the whole would double the cost of shipping a new head
 ROUNDED = frozenset({"features", "voice"})  # outputs of graphs that may be int8
 
 
-def outputs(model: "Model") -> Iterator[tuple[str, Floats]]:
+class Loaded(Protocol):
+    """What the test needs of a model."""
+
+    id: str
+    manifest: Manifest
+    weights: Floats
+    test_signal: Floats
+
+    def graph(self, name: str) -> Graph: ...
+    def features(self, samples: Floats) -> Floats: ...
+    def finite(self, values: Floats, what: str) -> Floats: ...
+
+
+def outputs(model: Loaded) -> Iterator[tuple[str, Floats]]:
     manifest, signal = model.manifest, model.test_signal
     expected = manifest.test.expected if manifest.test else {}
 
     rows = signal[: len(signal) // speech.ROW * speech.ROW].reshape(-1, speech.ROW)
     yield "speech", model.graph("speech")(rows, speech.NO_MEMORY, speech.NO_MEMORY)[0]
-    if manifest.speaker:
+    if manifest.speaker and manifest.format == 1:
         profile = np.full((1, manifest.speaker.size), manifest.speaker.size**-0.5, np.float32)
         yield from zip(("voice", "score"), model.graph("speaker")(signal, profile), strict=True)
+    elif manifest.speaker:
+        spans = np.array([[0, 1], [1, 2], [2, 3]], np.float32) * (len(signal) // 3)
+        (prints,) = model.graph("voice")(signal, spans)
+        yield "voice", prints
+        times = np.column_stack([spans / RATE, np.full(len(spans), -2, np.float32)])
+        yield "chances", model.graph("attribution")(prints, times, prints[:2], prints[2:])[0]
 
     features = np.stack([model.features(half) for half in np.array_split(signal, 2)])
     yield "features", features
     # Going on from the recorded features keeps a runtime's rounding from adding up.
     features = np.array(expected.get("features", features), np.float32).reshape(features.shape)
+    if manifest.abstention.conditions:
+        yield "conditions", model.graph("conditions")(features)[0]
     labels = np.eye(2, SLOTS, dtype=np.float32)
-    classes = (np.arange(SLOTS) < len(model.classes)).astype(np.float32)
+    classes = (np.arange(SLOTS) < len(manifest.classes)).astype(np.float32)
     context, inputs = model.graph("prepare")(features, labels)
-    yield "probabilities", model.graph("classify")(features, model.weights, context, classes)[0]
+    found = model.graph("classify")(features, model.weights, context, classes)
+    yield from zip(("probabilities", "share_weights", "share_error"), found, strict=False)
 
     left = np.arange(manifest.adaptation.pairs) % 2
     right = np.arange(manifest.adaptation.pairs) // 2 % 2
@@ -43,7 +63,7 @@ def outputs(model: "Model") -> Iterator[tuple[str, Floats]]:
     yield "gradient", model.finite(gradient, "gradients")[:: -(-len(gradient) // GRADIENT_VALUES)]
 
 
-def check(model: "Model") -> None:
+def check(model: Loaded) -> None:
     test = model.manifest.test
     if test is None:
         raise ModelError(f"model {model.id} has no test vector")

@@ -1,24 +1,16 @@
 """Cuts a stream into utterances, in constant memory."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from emotide.audio import RATE, Floats
+from emotide.listening import rumble
 from emotide.listening.speech import CONTEXT, FRAME, Detector, rows_of
+from emotide.model import Model
 
-if TYPE_CHECKING:
-    from emotide.model import Model
-
-# Probabilities: an utterance spans its LIKELY frames, and counts only with enough CERTAIN ones.
-LIKELY, CERTAIN = 0.3, 0.9
-# Frames of 32 ms.
-FEWEST_CERTAIN = 14  # more than most sneezes and coughs give
-PAUSE = 11  # ends an utterance
-LEAD, TAIL = 4, 2  # kept around it
-LONGEST, CUT_WITHIN = 280, 100  # a longer one is cut at its least speech-like recent frame
 SMALLEST_BATCH, LARGEST_BATCH = 3, 256
 
 
@@ -32,10 +24,24 @@ class Utterance:
     def end(self) -> int:
         return self.start + len(self.samples)
 
+    @functools.cached_property
+    def clean(self) -> Floats:
+        """The samples as the graphs hear them."""
+        return rumble.remove(self.samples)
+
+    def part(self, first: int, last: int) -> "Utterance":
+        """Between two of its samples."""
+        if last - first == len(self.samples):
+            return self
+        return Utterance(
+            self.start + first, self.samples[first:last], self.speech * (last - first) / len(self.samples)
+        )
+
 
 class Segmenter:
-    def __init__(self, model: "Model", position: int = 0) -> None:
-        self.detector = Detector(model.graph("speech"))
+    def __init__(self, model: Model, position: int = 0) -> None:
+        self.detector = Detector(model.graph("speech"), model.manifest.gate)
+        self._rules = model.manifest.utterances
         self.position = position  # samples received
         self._origin = position
         self._waiting: list[Floats] = []
@@ -46,9 +52,14 @@ class Segmenter:
         self._open: list[float] = []  # probabilities since the open utterance began
         self._quiet = 0  # frames since the last likely one
 
+    def switch(self, model: Model) -> None:
+        """Go on in the middle of the stream."""
+        self.detector.graph, self.detector.gate.settings = model.graph("speech"), model.manifest.gate
+        self._rules = model.manifest.utterances
+
     @property
     def speaking(self) -> bool:
-        return sum(p >= CERTAIN for p in self._open) >= FEWEST_CERTAIN
+        return sum(p >= self._rules.certain for p in self._open) >= self._rules.fewest_certain
 
     def feed(self, samples: Floats) -> Iterator[Utterance]:
         for at in range(0, len(samples), LARGEST_BATCH * FRAME):
@@ -66,39 +77,40 @@ class Segmenter:
         yield from self._close(len(self._open))
 
     def _judge(self) -> Iterator[Utterance]:
-        keep = max(self._frames - len(self._open) - LEAD, self._kept)
+        rules = self._rules
+        keep = max(self._frames - len(self._open) - rules.lead, self._kept)
         self._audio = np.concatenate([self._audio[(keep - self._kept) * FRAME :], *self._waiting])
         self._kept, self._waiting = keep, []
         probabilities = self.detector.probabilities(rows_of(self._audio[(self._frames - keep) * FRAME :]))
-        if not self._open and max(probabilities, default=0) < LIKELY:
+        if not self._open and max(probabilities, default=0) < rules.likely:
             self._frames += len(probabilities)
             return
         for probability in probabilities:
             self._frames += 1
-            self._quiet = 0 if probability >= LIKELY else self._quiet + 1
+            self._quiet = 0 if probability >= rules.likely else self._quiet + 1
             if self._open or not self._quiet:
                 self._open.append(probability)
-                if self._quiet >= PAUSE:
+                if self._quiet >= rules.pause:
                     yield from self._close(len(self._open))
-                elif len(self._open) >= LONGEST:
+                elif len(self._open) >= rules.longest:
                     # Rounding keeps the cut in place where batch sizes change a probability's last bits.
-                    recent = np.round(self._open[-CUT_WITHIN:], 2)
-                    yield from self._close(LONGEST - CUT_WITHIN + int(recent.argmin()))
+                    recent = np.round(self._open[-rules.cut_within :], 2)
+                    yield from self._close(len(self._open) - len(recent) + int(recent.argmin()))
 
     def _close(self, count: int) -> Iterator[Utterance]:
         """Make an utterance of the first `count` open frames."""
-        first = self._frames - len(self._open)
+        rules, first = self._rules, self._frames - len(self._open)
         taken, self._open = np.array(self._open[:count]), self._open[count:]
-        if np.sum(taken >= CERTAIN) < FEWEST_CERTAIN:
+        if np.sum(taken >= rules.certain) < rules.fewest_certain:
             return
-        likely = np.flatnonzero(taken >= LIKELY)
-        start = max(first + int(likely[0]) - LEAD, self._free)
-        self._free = first + min(int(likely[-1]) + 1 + TAIL, count)
+        likely = np.flatnonzero(taken >= rules.likely)
+        start = max(first + int(likely[0]) - rules.lead, self._free, self._kept)
+        self._free = first + min(int(likely[-1]) + 1 + rules.tail, count)
         span = slice(CONTEXT + (start - self._kept) * FRAME, CONTEXT + (self._free - self._kept) * FRAME)
         yield Utterance(self._origin + start * FRAME, self._audio[span], len(likely) * FRAME / RATE)
 
 
-def utterances(model: "Model", recording: Floats | Iterable[Floats]) -> Iterator[Utterance]:
+def utterances(model: Model, recording: Floats | Iterable[Floats]) -> Iterator[Utterance]:
     """Those of a 16 kHz recording, given whole or in blocks."""
     segmenter = Segmenter(model)
     for block in [recording] if isinstance(recording, np.ndarray) else recording:
@@ -106,7 +118,7 @@ def utterances(model: "Model", recording: Floats | Iterable[Floats]) -> Iterator
     yield from segmenter.finish()
 
 
-def trim(model: "Model", samples: Floats) -> Utterance:
+def trim(model: Model, samples: Floats) -> Utterance:
     """A clip from its first speech to its last, or all of it where none is found."""
     spans = [(u.start, u.end, u.speech) for u in utterances(model, samples)]
     if not spans:

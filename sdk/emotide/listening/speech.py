@@ -7,28 +7,23 @@ import itertools
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from emotide.audio import RATE, Floats
+from emotide.bundle import manifest
 from emotide.errors import ModelError
 from emotide.graph import Graph
+from emotide.listening import rumble
 
 FRAME, CONTEXT = 512, 64  # samples
 ROW = CONTEXT + FRAME
 NO_MEMORY = np.zeros((1, 1, 128), np.float32)
 
-# The detector sleeps while the speech band stays at the room's floor.
-BAND = slice(200 * FRAME // RATE, 3_000 * FRAME // RATE)  # FFT bins
+BAND = slice(200 * FRAME // RATE, 3_000 * FRAME // RATE)  # the FFT bins of speech, which the gate goes by
 WINDOW = np.hanning(FRAME).astype(np.float32)
 BAND_SCALE = 2 / (FRAME * float(WINDOW @ WINDOW))
-FLOOR_FRAMES = 48  # the floor is the least power of the last one or two such spans
-RISE = 10 ** (5 / 10)  # of power over the floor, to wake the detector
-HOLD_FRAMES = 8
 SILENT = 1e-12  # power, below 16-bit rounding
-
-# It hears everything at one level, so that neither distance nor the microphone's gain matters.
-TARGET_POWER = 10 ** (-26 / 10)
-DECAY = 10 ** (-0.2 / 10)  # of the loudest recent power, per frame
-HEADROOM = 10 ** (15 / 10)  # keeps the floor this far under the target
+RUMBLE = rumble.basis(ROW)
 
 
 def rows_of(samples: Floats) -> Floats:
@@ -36,8 +31,16 @@ def rows_of(samples: Floats) -> Floats:
     return np.ndarray(((len(samples) - CONTEXT) // FRAME, ROW), np.float32, samples, strides=(4 * FRAME, 4))
 
 
+def level(rows: Floats, gains: ArrayLike) -> Floats:
+    """As the detector hears them. A gain that suits the speech band would make a hum below it deafening."""
+    levelled = rows * np.asarray(gains, np.float32)[:, None]
+    levelled -= levelled @ RUMBLE @ RUMBLE.T
+    return levelled
+
+
 class Gate:
-    def __init__(self) -> None:
+    def __init__(self, settings: manifest.Gate) -> None:
+        self.settings = settings
         self._frames = 0
         self._smooth = self._loudest = 0.0
         self._least = self._floor = math.inf
@@ -54,22 +57,24 @@ class Gate:
             self._floor,
             self._awake,
         )
-        gains = []
+        settings, gains = self.settings, []
+        rise, target = 10 ** (settings.rise_db / 10), 10 ** (settings.target_db / 10)
+        decay, headroom = 10 ** (-settings.decay_db / 10), 10 ** (settings.headroom_db / 10)
         for frame, power in enumerate(powers, self._frames + 1):
             smooth = (smooth + power) / 2 if frame > 1 else power
             if smooth < least:
                 least, floor = smooth, min(floor, smooth)
-            if frame % FLOOR_FRAMES == 0:
+            if frame % settings.floor_frames == 0:
                 floor, least = least, math.inf
-            loudest *= DECAY
+            loudest *= decay
             if power > loudest:
                 loudest = power
             # A stream may begin in mid-speech, so its first floor is not trusted.
-            if smooth > SILENT + (RISE * floor if frame > FLOOR_FRAMES else 0):
-                awake = HOLD_FRAMES
+            if smooth > SILENT + (rise * floor if frame > settings.floor_frames else 0):
+                awake = settings.hold_frames
             if awake:
                 awake -= 1
-                gains.append((TARGET_POWER / max(loudest, HEADROOM * floor, SILENT)) ** 0.5)
+                gains.append((target / max(loudest, headroom * floor, SILENT)) ** 0.5)
             else:
                 gains.append(0.0)
         self._smooth, self._loudest, self._least, self._floor, self._awake = (
@@ -84,17 +89,17 @@ class Gate:
 
 
 class Detector:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, gate: manifest.Gate) -> None:
         self.graph = graph
-        self._gate = Gate()
+        self.gate = Gate(gate)
         self._memory = NO_MEMORY, NO_MEMORY
 
     def probabilities(self, rows: Floats) -> list[float]:
         found: list[float] = []
-        for awake, group in itertools.groupby(self._gate.gains(rows), bool):
+        for awake, group in itertools.groupby(self.gate.gains(rows), bool):
             run = list(group)
             if awake:
-                levelled = rows[len(found) : len(found) + len(run)] * np.array(run, np.float32)[:, None]
+                levelled = level(rows[len(found) : len(found) + len(run)], run)
                 output, hidden, cell = self.graph(levelled, *self._memory)
                 run, self._memory = output.tolist(), (hidden, cell)
                 if not math.isfinite(sum(run)):

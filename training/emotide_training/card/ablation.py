@@ -58,6 +58,6 @@ def _method(wearer: Wearer, embedding: bool = True) -> Method:
         context = wearer.infer(wearer.project(_rows(rows, embedding)), one_hot)
         mask = (torch.arange(SLOTS) < len(classes)).float()
         probabilities = wearer.classify(_rows(tests, embedding), context, mask)
-        return probabilities[:, : len(classes)].numpy(), np.zeros(len(tests))
+        return probabilities[:, : len(classes)].numpy(), np.full(len(tests), None)
 
     return method

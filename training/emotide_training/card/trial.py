@@ -15,7 +15,7 @@ WEARERS = 96  # of each corpus, at least: its speakers in turn, with other clips
 MOST_SCORED = 12  # clips of a class in one turn
 RESAMPLES = 2_000
 
-# Reports, their labels, the classes and the features to score -> probabilities, and the least for a label.
+# Reports, their labels, the classes and the features to score -> probabilities, and each row's label or None.
 Method = Callable[[Array, Sequence[str], Sequence[str], Array], tuple[Array, Array]]
 
 
@@ -62,7 +62,7 @@ def on_device(model: Model, **options: Any) -> Method:
     ) -> tuple[Array, Array]:
         adapted = adaptation.adapt(model, rows, labels, classes=classes, **options)
         probabilities = adapted.predict(tests)
-        return probabilities, np.array([adapted.limits(row).confidence for row in probabilities])
+        return probabilities, np.array(adapted.labels(probabilities), object)
 
     return method
 
@@ -81,9 +81,9 @@ def run(trial: Trial, pool: Pool, method: Method) -> Outcome:
         for row in rng.permutation(len(labels))[: trial.wrong]:
             labels[row] = str(rng.choice([name for name in classes if name != labels[row]]))
         tests = pool.features(trial.scored)[scored]
-        probabilities, least = method(_reports(pool, taught, trial), labels, classes, tests)
+        probabilities, given = method(_reports(pool, taught, trial), labels, classes, tests)
         confidence, guess = probabilities.max(1), np.array(classes)[probabilities.argmax(1)]
-        labelled = (confidence >= least) & ~pool.poor(trial.scored)[scored]
+        labelled = (given == guess) & ~pool.poor(trial.scored)[scored]
         rows.append((pool.speakers[scored], pool.labels[scored], guess, confidence, labelled))
     return Outcome(*map(np.concatenate, zip(*rows, strict=True)))
 

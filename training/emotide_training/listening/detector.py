@@ -10,6 +10,7 @@ from torch.nn import functional
 from tqdm import trange
 
 from emotide.audio import RATE, Floats
+from emotide.bundle.manifest import Gate
 from emotide.graph import Graph
 from emotide.listening import speech
 from emotide.listening.speech import CONTEXT, FRAME
@@ -92,10 +93,10 @@ class Scenes:
             )
 
         rows = speech.rows_of(np.pad(acoustics.at_level(mix, -30), (CONTEXT, 0)))
-        gains = np.array(speech.Gate().gains(rows), np.float32)
+        gains = np.array(speech.Gate(Gate()).gains(rows), np.float32)
         awake = gains > 0
         spare = FRAMES - int(awake.sum())
-        levelled = np.pad(rows[awake] * gains[awake, None], ((0, spare), (0, 0)))
+        levelled = np.pad(speech.level(rows[awake], gains[awake]), ((0, spare), (0, 0)))
         targets = np.pad(targets[awake], (0, spare), constant_values=-1)
         return torch.from_numpy(levelled), torch.from_numpy(targets), shown
 
