@@ -6,6 +6,7 @@ Messages are MessagePack arrays, and numbers in them are integers, because every
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
@@ -66,19 +67,27 @@ class Estimate(Packed, tag=1, frozen=True):
     @classmethod
     def of(cls, estimate: emotide.Estimate) -> Estimate:
         """What is shared of a tracker's estimate: never its features."""
-        shares = {name: round(value * WHOLE) for name, value in estimate.probabilities.items()}
-        shares[max(shares, key=shares.__getitem__)] += WHOLE - sum(shares.values())
+        classes, weights = estimate.probabilities, estimate.weights
         return cls(
             duration_ms=round((estimate.end - estimate.start) * 1000),
             speech_ms=round(estimate.speech * 1000),
-            probabilities=shares,
+            probabilities=dict(zip(classes, _parts(classes.values(), WHOLE), strict=True)),
             label=estimate.label,
             doubt=estimate.doubt,
             noise_db=round(min(max(estimate.noise_db, -200), 50)),
             verified=bool(estimate.verified),
             model=estimate.model,
             round=estimate.round,
+            weights=_parts((weights.get(name, 0) for name in classes), UNIT) if weights else (),
+            error=round(estimate.error * UNIT),
         )
+
+
+def _parts(values: Iterable[float], whole: int) -> tuple[int, ...]:
+    """Values that add up to 1, as integers that add up to `whole`."""
+    parts = [round(value * whole) for value in values]
+    parts[parts.index(max(parts))] += whole - sum(parts)
+    return tuple(parts)
 
 
 class SelfReport(Packed, tag=2, frozen=True):
