@@ -16,13 +16,13 @@ from benchmarks.adaptation import taught
 from benchmarks.agent_live import peak_megabytes
 from benchmarks.commands import recording, report
 from emotide import decode
-from emotide_agent.folder import TRACKER
-from emotide_agent.outbox import Outbox
-from emotide_cli.simulation.clock import FastClock
+from emotide_agent.core.storage import TRACKER
+from emotide_agent.simulation.clock import FastClock
 from emotide_hub import server
 from tests.agent.rig import Device, model
 from tests.fleet import estimate
 from tests.needs import eventually
+from tests.sync.wearable import Outbox
 from tests.virtual_microphone import VirtualMicrophone
 
 DAYS = 30

@@ -13,11 +13,12 @@ from pathlib import Path
 import psutil
 
 import emotide
-from emotide_agent import lifecycle, memory
-from emotide_cli.simulation import cast
-from emotide_cli.simulation.clock import FastClock
-from emotide_cli.simulation.life import Habits
-from emotide_cli.simulation.stage import DAY, Stage
+from emotide_agent import lifecycle
+from emotide_agent.simulation import cast
+from emotide_agent.simulation.clock import FastClock
+from emotide_agent.simulation.life import Habits
+from emotide_agent.simulation.wearer import DAY, SimulatedWearer
+from emotide_agent.system import memory
 from emotide_training import corpora
 
 DAYS = 7
@@ -32,12 +33,12 @@ def week(state, corpus, utterances):
         for place in range(places.count):
             places.render(clip, place)  # the simulator's own memory is taken before the start
     clock = FastClock(time.time() // DAY * DAY - DAYS * DAY)
-    with Stage(state, role, places, model, clock, seed=0) as stage, stage.agent.link as link:
+    with SimulatedWearer(state, role, places, model, clock, seed=0) as wearer, wearer.agent.link as link:
         for day in range(DAYS):
-            stage.live_day(day, Habits(utterances=utterances))
+            wearer.live_day(day, Habits(utterances=utterances))
             assert link.drain(120)
             memory.give_back()  # as the service does every few seconds
-            yield psutil.Process().memory_info().rss / 1e6, len(stage.agent.tracker.reports)
+            yield psutil.Process().memory_info().rss / 1e6, len(wearer.agent.tracker.reports)
 
 
 def main():

@@ -8,13 +8,11 @@ from pathlib import Path
 
 from emotide.protocol import wire
 from emotide.protocol.mqtt import Connection
-from emotide_agent.link import Link
-from emotide_agent.outbox import Outbox
 from emotide_hub.server import running
 from tests.fleet import lifelike
 from tests.needs import eventually
 from tests.servers import Mosquitto
-from tests.sync.wearable import World, enrolled, stored
+from tests.sync.wearable import Outbox, World, enrolled, linked, stored
 
 ESTIMATES, WAKING_HOURS, PROMPTS = 2_000, 16, 6
 SYNC = wire.Settings().sync_seconds
@@ -61,10 +59,8 @@ def a_day(folder, broker):
         )
         meter.start()
         meter.ready.wait()
-        with (
-            Outbox(state, world, durable=False) as outbox,
-            Link(state, outbox, world, lambda: HEALTH) as link,
-        ):
+        with linked(state, world) as (outbox, link):
+            outbox.device.sync.health = lambda: HEALTH
             live_a_day(world, outbox, random.Random(0), link.drain)
         eventually(lambda: len(sizes["down"]) >= len(sizes["up"]))
         meter.close()
@@ -84,7 +80,8 @@ def a_month_offline(folder, broker):
                 live_a_day(world, outbox, draw)
             records = outbox.unsent
         began = time.perf_counter()
-        with Outbox(state, world) as outbox, Link(state, outbox, world, lambda: HEALTH) as link:
+        with linked(state, world, durable=True) as (outbox, link):
+            outbox.device.sync.health = lambda: HEALTH
             link.drain()
             seconds = time.perf_counter() - began
         assert len(stored(server.hub)) == 30 * ESTIMATES

@@ -14,13 +14,13 @@ from emotide.prompts import PromptSettings
 from emotide.protocol import wire
 from emotide_agent import lifecycle
 from emotide_agent.agent import Agent
-from emotide_agent.clock import SystemClock
+from emotide_agent.audio.microphone import Microphone
+from emotide_agent.audio.recording import Recording
 from emotide_agent.controls import Controls
-from emotide_agent.microphone import Microphone
-from emotide_agent.page import Page
-from emotide_agent.recording import Recording
 from emotide_agent.source import Source
-from emotide_agent.terminal import Terminal
+from emotide_agent.system.clock import SystemClock
+from emotide_agent.ui.page import Page
+from emotide_agent.ui.terminal import Terminal
 from emotide_hub import server
 from emotide_hub.enrolment import participants, studies
 from emotide_hub.staff import sessions, tokens
@@ -80,10 +80,10 @@ def _serve(agent: Agent, running: server.Running) -> None:
         if _interactive():
             Terminal(controls, sys.stdin, sys.stdout)
         agent.run()
-        agent.link.hurry()
+        agent.link.drain(0)
         _say("The recording has ended. The timeline stays up.")
         while True:
-            agent.updates.settle()
+            agent.settle()
             time.sleep(1)
 
 

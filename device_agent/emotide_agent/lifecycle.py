@@ -1,19 +1,21 @@
 """A device's first and last steps with a wearer."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from emotide.errors import HubError
 from emotide.protocol import wire
 from emotide.protocol.invite import Invite
 from emotide.protocol.refusals import explain_refusals
-from emotide_agent import identity
-from emotide_agent.clock import Clock, SystemClock
-from emotide_agent.folder import Folder, claim
-from emotide_agent.link import Link
-from emotide_agent.outbox import NAME, Outbox
-from emotide_agent.wearer import Wearer
+from emotide_agent.core.device import Device
+from emotide_agent.core.sync import load_desired
+from emotide_agent.sync import identity
+from emotide_agent.sync.database import NAME, DatabaseFile
+from emotide_agent.sync.link import Link
+from emotide_agent.system.clock import Clock, SystemClock, read
+from emotide_agent.system.folder import Folder
+from emotide_agent.system.lock import claim
 
 
 def enrol(code: str, state: Path, *, simulated: bool = False) -> wire.Settings:
@@ -21,12 +23,12 @@ def enrol(code: str, state: Path, *, simulated: bool = False) -> wire.Settings:
     Invite.parse(code)  # before any folder is made
     with claim(state):
         identity.enrol(code, state, simulated=simulated)
-        return identity.load_desired(state).settings
+        return load_desired(Folder(state)).settings
 
 
 def accept_consent(state: Path, clock: Clock | None = None) -> None:
-    with _opened(state, clock) as (wearer, outbox):
-        wearer.consent(identity.load_desired(state).settings.consent_version, outbox, elsewhere=True)
+    with opened(Folder(state), clock or SystemClock()) as device:
+        device.permission.consent(device.sync.desired.settings.consent_version, elsewhere=True)
 
 
 def reset(state: Path, *, force: bool = False, timeout: float = 30) -> str | None:
@@ -35,10 +37,11 @@ def reset(state: Path, *, force: bool = False, timeout: float = 30) -> str | Non
     Without `force`, nothing is wiped that could still reach the hub.
     """
     identity.Identity.load(state)
-    with _opened(state, None) as (wearer, outbox), Link(state, outbox, wearer, wire.Health) as link:
-        left = -1
+    clock = SystemClock()
+    with opened(Folder(state), clock) as device, Link(state, device, clock) as link:
+        left, outbox = -1, device.outbox
         while not (drained := link.drain(timeout)) and left != (left := outbox.unsent):
-            if link.last_contact is None:
+            if device.time.contact is None:
                 break
         unsent, refused, revoked = outbox.unsent, outbox.refused(), link.desired.order == "erase"
         if not drained and not force:
@@ -59,15 +62,15 @@ def reset(state: Path, *, force: bool = False, timeout: float = 30) -> str | Non
             losses.append(f"records that the hub refused were lost: {explain_refusals(refused)}")
         if any(name.startswith(NAME) for name in Folder(state).damaged()):
             losses.append("the outbox was damaged earlier, and may have lost records then")
-        Folder(state).wipe()
-        link.farewell(timeout if drained else 0)
+        link.farewell(timeout if drained else 2)
         identity.forget(state)
         return "; ".join(losses) or None
 
 
 @contextmanager
-def _opened(state: Path, clock: Clock | None) -> Iterator[tuple[Wearer, Outbox]]:
-    with claim(state):
-        wearer = Wearer(Folder(state), clock or SystemClock())
-        with Outbox(state, wearer) as outbox:
-            yield wearer, outbox
+def opened(folder: Folder, clock: Clock) -> Iterator[Device]:
+    """The device that a state folder holds, for this process alone."""
+    with claim(folder.path), closing(DatabaseFile(folder.path / NAME, folder.durable)) as database:
+        device = Device(folder, database, read(clock))
+        yield device
+        device.time.note()

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from emotide.model import Model
-from emotide_agent import memory, watchdog
 from emotide_agent.agent import Agent
-from emotide_agent.buttons import Buttons
-from emotide_agent.clock import SystemClock
+from emotide_agent.audio.microphone import Microphone
 from emotide_agent.controls import Controls
-from emotide_agent.microphone import Microphone
-from emotide_agent.page import Page
-from emotide_agent.permission import EXPLANATIONS
-from emotide_agent.terminal import Terminal
+from emotide_agent.core.permission import EXPLANATIONS
+from emotide_agent.system import memory, watchdog
+from emotide_agent.system.clock import SystemClock
+from emotide_agent.ui.buttons import Buttons
+from emotide_agent.ui.page import Page
+from emotide_agent.ui.terminal import Terminal
 
 
 def listen(state: Path, model: Model | None, device: str | None, pins: dict[str, int]) -> None:
@@ -50,8 +50,8 @@ def listen(state: Path, model: Model | None, device: str | None, pins: dict[str,
 
 def daytime(agent: Agent) -> bool:
     """Whether it is outside the study's quiet hours, where the wearer is."""
-    with agent.lock:
-        prompts, hour = agent.settings.prompts, agent.wearer.local(agent.now()).hour
+    with agent.turn() as core:
+        prompts, hour = core.settings.prompts, core.time.local(core.time.now()).hour
     return (hour - prompts.quiet_until) % 24 * 3600 < prompts.waking_seconds
 
 

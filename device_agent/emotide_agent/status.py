@@ -5,10 +5,12 @@ from typing import Any
 
 import msgspec
 
-from emotide_agent import pairing
-from emotide_agent.folder import STATUS, Folder, in_use
-from emotide_agent.identity import Identity
-from emotide_agent.outbox import count_refused, count_unsent
+from emotide_agent.core.outbox import count_refused, count_unsent
+from emotide_agent.sync.database import NAME, peek
+from emotide_agent.sync.identity import Identity
+from emotide_agent.system import pairing
+from emotide_agent.system.folder import STATUS, Folder
+from emotide_agent.system.lock import in_use
 
 
 class Snapshot(msgspec.Struct):
@@ -34,8 +36,8 @@ def read(state: Path) -> dict[str, Any]:
     return {
         "device": identity.device,
         "running": running,
-        "unsent": count_unsent(state),
-        "refused": count_refused(state),
+        "unsent": peek(state / NAME, 1, count_unsent) or 0,
+        "refused": peek(state / NAME, 2, count_refused) or {},
         **facts,
         "page": pairing.local_link(Folder(state)) if running else None,
     }

@@ -22,9 +22,9 @@ from emotide.protocol import wire
 from emotide_agent import lifecycle, status
 from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls
+from emotide_agent.simulation.clock import FastClock
+from emotide_agent.simulation.wearer import ManualSource
 from emotide_agent.source import Gap, Sound
-from emotide_cli.simulation.clock import FastClock
-from emotide_cli.simulation.stage import Puppet
 from emotide_hub.enrolment import devices, participants, studies
 from emotide_hub.store import schema
 from tests.needs import eventually
@@ -93,7 +93,7 @@ class Device:
 
     @contextmanager
     def running(self, **options):
-        self.source = Puppet()
+        self.source = ManualSource()
         options = {"clock": self.clock, "model": model(), "durable": False} | options
         with Agent(self.state, self.source, **options) as self.agent:
             self.controls = Controls(self.agent)
@@ -128,7 +128,9 @@ class Device:
 
     def kept(self, kind):
         """What the outbox holds."""
-        return [record.body for record in self.agent.outbox.since(-1e10) if isinstance(record.body, kind)]
+        return [
+            record.body for record in self.agent.core.outbox.since(-1e10) if isinstance(record.body, kind)
+        ]
 
     # As a process.
 

@@ -10,9 +10,9 @@ from emotide import yardstick
 from emotide.errors import InputError
 from emotide.prompts import PromptSettings
 from emotide.protocol import wire
-from emotide_agent import buttons
-from emotide_agent.buttons import Buttons, parse_pins
-from emotide_agent.terminal import Terminal
+from emotide_agent.ui import buttons
+from emotide_agent.ui.buttons import Buttons, parse_pins
+from emotide_agent.ui.terminal import Terminal
 from tests.agent.rig import EAGER, sentences
 from tests.needs import eventually
 
@@ -133,8 +133,10 @@ def test_night_follows_the_zone_of_the_wearers_phone(enrolled):
             device.wait(3)
             device.wait(3600)
         device.ask()
-        assert device.agent.wearer.local(device.clock.wall()).strftime("%H %z") == "08 +0900"
-        assert {record.utc_offset for record in device.agent.outbox.since(device.clock.wall() - 60)} == {540}
+        assert device.agent.core.time.local(device.clock.wall()).strftime("%H %z") == "08 +0900"
+        assert {record.utc_offset for record in device.agent.core.outbox.since(device.clock.wall() - 60)} == {
+            540
+        }
         with pytest.raises(InputError, match="unknown time zone"):
             device.controls.set_zone("../../etc/passwd")
 

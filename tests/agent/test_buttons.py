@@ -3,7 +3,7 @@ from gpiozero import Device as Board
 from gpiozero.pins.mock import MockFactory, MockPin
 
 from emotide.errors import InputError
-from emotide_agent.buttons import Buttons
+from emotide_agent.ui.buttons import Buttons
 
 
 class Busy(MockPin):

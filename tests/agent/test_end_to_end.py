@@ -13,12 +13,12 @@ import pytest
 
 from emotide import decode
 from emotide.protocol import wire
-from emotide_agent.clock import SystemClock
-from emotide_agent.outbox import Outbox
+from emotide_agent.system.clock import SystemClock
 from emotide_hub.store.hub import Hub
 from tests.agent.rig import EAGER, EMOTIDE, Device, command
 from tests.needs import corpus, eventually, free_port, program
 from tests.servers import Mosquitto, listening
+from tests.sync.wearable import Outbox
 from tests.virtual_microphone import VirtualMicrophone
 
 BROKERS = ("embedded", "mosquitto")

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from emotide.prompts import PromptSettings
-from emotide_agent import microphone, service
-from emotide_agent.capture import choose
+from emotide_agent import service
+from emotide_agent.audio import microphone
+from emotide_agent.audio.capture import choose
 from emotide_agent.source import Gap, Sound
 
 RATE = 10
@@ -78,7 +79,7 @@ def test_night_is_the_studys_quiet_hours(enrolled):
         for _ in range(24):
             device.wait(3_600)
             if service.daytime(device.agent):
-                awake.add(device.agent.wearer.local(device.agent.now()).hour)
+                awake.add(device.agent.core.time.local(device.agent.core.time.now()).hour)
     assert awake == set(range(8, 21))
 
 

@@ -14,8 +14,8 @@ from playwright.sync_api import expect
 
 from emotide.errors import InputError
 from emotide.protocol import wire
-from emotide_agent import page_api, pairing
-from emotide_agent.page import Page
+from emotide_agent.system import pairing
+from emotide_agent.ui.page import Page
 from tests.agent.rig import EAGER, command
 from tests.needs import eventually, free_port
 
@@ -56,7 +56,7 @@ def test_a_wearer_consents_sets_up_answers_pauses_and_withdraws(enrolled, phone)
         expect(phone.get_by_role("button", name="sadness")).to_be_hidden()
         tap(phone, "I agree")
         tap(phone, "Start talking")
-        while device.agent.take and device.agent.take.start + 45 > device.clock.seconds:
+        while device.agent.core.task and device.agent.core.task.start + 45 > device.clock.seconds:
             device.say()
         tap(phone, "Done")
         expect(phone.get_by_role("status")).to_have_text("Listening")
@@ -73,7 +73,7 @@ def test_a_wearer_consents_sets_up_answers_pauses_and_withdraws(enrolled, phone)
             phone.reload()
             tap(phone, name)
         assert [prompt.outcome for prompt in device.kept(wire.Prompt)] == ["answered", "skipped", "not_me"]
-        assert device.agent.wearer.utc_offset() == 330
+        assert device.agent.core.time.utc_offset(device.agent.core.time.now()) == 330
 
         tap(phone, "For an hour")
         expect(phone.get_by_role("status")).to_have_text("Paused for 60 min")
@@ -176,12 +176,13 @@ def test_no_request_does_worse_than_a_named_refusal(enrolled):
     @given(requests.map(lambda request: json.dumps(request).encode()) | st.binary())
     def send(body):
         with suppress(InputError):
-            page_api.act(device.controls, body, local=False)
+            page.act(body, local=False)
         assert device.wait(1)
-        assert page_api.state(device.controls)["hold"] in (None, "paused")
+        assert json.loads(page.read("state")[0])["hold"] in (None, "paused")
 
     with enrolled().running(online=False) as device:
         device.say()
+        page = Page(device.controls)
         send()
 
 

@@ -58,7 +58,7 @@ def test_a_live_agent_stores_nothing_before_voice_set_up_and_verifies_afterwards
         device.controls.finish_voice()
         assert not hears(device), "one sentence is too little"
         device.controls.start_voice()
-        while device.agent.take:
+        while device.agent.core.task:
             device.say()
         device.controls.start_voice("happiness")
         device.say()

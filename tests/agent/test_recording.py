@@ -83,7 +83,7 @@ def test_a_bundle_with_opensmiles_features_runs(enrolled, tmp_path):
     with device.running(model=load_model(path)):
         device.say(sentences()[0])
         (heard,) = utterances(model(), sentences()[0])
-        assert device.agent.diary.policy.latest().features == pytest.approx(smile.is09(heard.samples))
+        assert device.agent.core.reports.policy.latest().features == pytest.approx(smile.is09(heard.samples))
 
 
 def take(device, path=SAMPLE, *options, **more):
@@ -98,9 +98,10 @@ def written(path, samples):
 def test_each_file_is_taken_once_however_often_it_is_run_or_interrupted(enrolled, tmp_path):
     device, long = enrolled(), written(tmp_path / "long.wav", np.tile(decode.read(SAMPLE), 2))
     dying = (
-        "import os, sys; from emotide_agent.diary import Diary; from emotide_cli.main import main\n"
-        "note, notes = Diary.note, []\n"
-        "Diary.note = lambda *given: os._exit(9) if len(notes) == 4 else notes.append(note(*given))\n"
+        "import os, sys; from emotide_agent.core.reports import SelfReports\n"
+        "from emotide_cli.main import main\n"
+        "note, notes = SelfReports.note, []\n"
+        "SelfReports.note = lambda *given: os._exit(9) if len(notes) == 4 else notes.append(note(*given))\n"
         "main()"
     )
     line = [sys.executable, "-c", dying, "agent", "run", "--state", device.state, "--input", SAMPLE]

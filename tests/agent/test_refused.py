@@ -56,7 +56,7 @@ def test_refused_records_are_stated_and_arrive_after_the_correction(
         device.sync()
         correction(device.hub, device.name)
         device.sync()
-        assert device.agent.hold() is None
+        assert device.agent.core.hold() is None
     assert [row.label for row in device.rows("reports")] == ["anger", "sadness"]
     assert device.status()["refused"] == device.health().refused == {}
     assert "every record" in command("agent", "reset", "--state", device.state).stdout

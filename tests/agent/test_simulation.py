@@ -10,9 +10,9 @@ from sqlalchemy import select
 
 from emotide import Tracker
 from emotide.model import load_bundle
+from emotide_agent.simulation import cast, curves, life
+from emotide_agent.simulation.memory import RememberingModel
 from emotide_cli.main import main
-from emotide_cli.simulation import cast, curves, life
-from emotide_cli.simulation.memory import RememberingModel
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_training.corpora import Clip

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from emotide.protocol import wire
-from emotide_agent import health
+from emotide_agent.system import battery
 from tests.agent.rig import SAMPLE, command, sentences
 from tests.needs import eventually
 from tests.virtual_microphone import VirtualMicrophone
@@ -65,7 +65,7 @@ def test_a_full_disk_stops_nothing_is_reported_and_loses_nothing_once_there_is_r
 
 def test_the_battery_is_reported_where_there_is_one(enrolled, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil._pslinux, "POWER_SUPPLY_PATH", str(tmp_path / "power"))
-    assert health.battery() is None
+    assert battery.battery() is None
     (tmp_path / "power/BAT0").mkdir(parents=True)
     (tmp_path / "power/BAT0/capacity").write_text("41\n")
     with enrolled().running() as device:
@@ -83,8 +83,8 @@ def test_every_moment_of_a_run_is_accounted_for_and_a_suspend_is_left_as_off(enr
         device.controls.resume()
         device.clock.seconds += 5_000
         device.wait(20)
-        device.agent.coverage.close()
-        spans = [r for r in device.agent.outbox.since(0) if isinstance(r.body, wire.Coverage)]
+        device.agent.core.coverage.close()
+        spans = [r for r in device.agent.core.outbox.since(0) if isinstance(r.body, wire.Coverage)]
     found = [
         (round(r.start - device.clock.start), r.body.state, round(r.body.duration_ms / 1000)) for r in spans
     ]

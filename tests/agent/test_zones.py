@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from emotide.protocol import wire
-from emotide_agent import clock
-from emotide_agent.clock import SystemClock
+from emotide_agent.system import clock
+from emotide_agent.system.clock import SystemClock
 
 WINTER, SUMMER = (datetime(2030, month, 15, tzinfo=UTC).timestamp() for month in (1, 7))
 
@@ -22,10 +22,13 @@ def test_a_london_phone_that_is_paired_in_winter_has_summer_time_in_summer(enrol
         device.controls.answer("anger")
         device.wait(SUMMER - WINTER)
         device.controls.answer("anger")
-        reports = [each for each in device.agent.outbox.since(0) if isinstance(each.body, wire.SelfReport)]
+        reports = [
+            each for each in device.agent.core.outbox.since(0) if isinstance(each.body, wire.SelfReport)
+        ]
         assert [each.utc_offset for each in reports] == [0, 60]
         device.clock.zone = "Asia/Tokyo"  # only a device that was in the phone's zone travels by itself
-        assert device.agent.wearer.zone == ("Asia/Tokyo" if own == "Europe/London" else "Europe/London")
+        device.wait(1)
+        assert device.agent.core.time.zone == ("Asia/Tokyo" if own == "Europe/London" else "Europe/London")
 
 
 def test_the_hub_is_told_the_wearers_zone(enrolled):

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from emotide_agent import agent, status
-from emotide_agent.buttons import parse_pins
+from emotide_agent.ui.buttons import parse_pins
 from emotide_hub import server
 from emotide_hub.enrolment import participants
 from tests.docs.machine import Machine

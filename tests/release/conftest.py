@@ -1,6 +1,6 @@
 import pytest
 
-from emotide_agent import release_job
+from emotide_agent.core.updates import worker as updates
 from emotide_hub import server
 from emotide_hub.sync import housekeeping
 from tests.release.rig import Device
@@ -17,7 +17,7 @@ def broker(tmp_path_factory):
 def serving(broker, tmp_path, monkeypatch):
     """A new hub on Mosquitto."""
     monkeypatch.setattr(housekeeping, "PERIOD", 0.05)
-    monkeypatch.setattr(release_job, "FIRST_PAUSE", 0.05)
+    monkeypatch.setattr(updates, "FIRST_PAUSE", 0.05)
     with server.running(tmp_path / "hub", broker=broker.url, pages=False) as running:
         yield running.hub
 

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from emotide_agent import release_trial
+from emotide_agent.core.updates import trial as trial
 from tests.needs import eventually
 from tests.release import bundles
 from tests.release.rig import Device, own, publish
@@ -63,7 +63,7 @@ def test_a_kill_at_every_step_of_an_update_leaves_a_working_model(serving, tmp_p
         kill_at(step, device.state)
         with device.running():
             woke_on.append(device.hear())
-            device.agent.updates.settle()
+            device.agent.settle()
             assert (device.hear(), device.status()["release"]) == (new.id, number), step
             assert len(device.agent.tracker.reports) == 1
         assert {path.read_bytes() for path in device.state.glob("*release.part*")} == {
@@ -97,7 +97,7 @@ def test_a_trial_dies_with_its_agent_and_one_that_keeps_killing_it_is_given_up(s
     def orphans():
         found = psutil.process_iter(["cmdline", "environ", "status"])
         ours = (each for each in found if (each.info["environ"] or {}).get("VICTIM") == str(device.state))
-        return [each for each in ours if release_trial.__name__ in each.info["cmdline"]]
+        return [each for each in ours if trial.__name__ in each.info["cmdline"]]
 
     eventually(lambda: not orphans())
     with device.running():

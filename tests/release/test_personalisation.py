@@ -5,11 +5,11 @@ import functools
 import numpy as np
 import pytest
 import soxr
+from emotide_agent.core.updates.trial import held_out
 
 from emotide import Tracker, decode
 from emotide.errors import InputError
 from emotide.model import Model
-from emotide_agent.release_trial import held_out
 from emotide_hub.release import rollout
 from tests.agent.rig import RATE, sentences
 from tests.needs import corpus
@@ -33,7 +33,7 @@ def teach(device, lessons):
     tracker = device.agent.tracker
     for samples, mood in lessons:
         tracker.report(tracker.classify(samples, RATE), mood)
-    device.agent.learn()
+    device.agent.core.learn()
 
 
 def accuracy(tracker, test=None):
@@ -113,17 +113,17 @@ def test_a_new_feature_space_waits_for_a_new_set_up_and_a_rollback_finds_the_old
         assert rollout.strangers(serving, bundles.head(), "all", [bundles.shipped()]) == (0, 1)
         number = publish(serving, moved, "all")
         device.reach(number, "set-up")
-        assert device.agent.updates.wanted == [None, "anger", "sadness"]
+        assert device.agent.core.updates.wanted == [None, "anger", "sadness"]
         assert device.hear() == own().id
         with pytest.raises(InputError, match="only 0 of its 1 devices"):
             rollout.widen(serving, number, "all")
         set_up(device, "anger")
 
     with device.running():
-        device.agent.updates.settle()
-        assert device.agent.updates.wanted == [None, "sadness"]
+        device.agent.settle()
+        assert device.agent.core.updates.wanted == [None, "sadness"]
         set_up(device, None)
-        assert (device.agent.updates.wanted, device.model) == (["sadness"], own().id)
+        assert (device.agent.core.updates.wanted, device.model) == (["sadness"], own().id)
         set_up(device, "sadness")
         assert device.hear() == moved.id
         assert device.rows("estimates")[-1].verified

@@ -26,12 +26,12 @@ def test_the_swap_waits_for_the_end_of_an_utterance_and_loses_no_sound(device):
     talk = np.concatenate([np.pad(each, (0, RATE)) for each in sentences()[:2]])
     blocks = iter(np.array_split(talk, len(talk) // 3200))
     heard = []
-    device.agent.diary.note = lambda estimate, _start: heard.append(estimate)
+    device.agent.on_estimate = heard.append
     while not device.agent.tracker.speaking:
         feed(device, next(blocks))
     publish(device.hub, bundles.head(), "all")
     device.sync()
-    device.agent.updates.settle()
+    device.agent.settle()
     assert device.model == own().id
     for block in blocks:
         feed(device, block)
@@ -74,7 +74,7 @@ def test_non_finite_output_restores_the_last_model_that_passed_and_halts_the_rel
     )
     device.agent.__exit__(None, None, None)
     with device.running():
-        assert not device.agent.updates.settle()
+        assert not device.agent.settle()
         assert device.hear() == bundles.head(1).id
 
 

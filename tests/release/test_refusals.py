@@ -8,7 +8,8 @@ from nacl.signing import SigningKey
 
 from emotide.bundle import selftest
 from emotide.protocol import signing, wire
-from emotide_agent import release_probe, release_trial
+from emotide_agent.core.updates import probe as probe
+from emotide_agent.core.updates import trial as trial
 from emotide_hub.enrolment import devices
 from emotide_hub.release import offers
 from emotide_hub.store import schema
@@ -107,7 +108,7 @@ def trials():
     return [
         child
         for child in psutil.Process().children()
-        if child.status() != "zombie" and release_trial.__name__ in child.cmdline()
+        if child.status() != "zombie" and trial.__name__ in child.cmdline()
     ]
 
 
@@ -116,7 +117,7 @@ def test_tracking_goes_on_while_a_model_hangs_in_its_trial(device, monkeypatch):
     device.reach(number, "checking")
     assert [device.hear() for _ in range(3)] == [own().id] * 3
     assert len(trials()) == 1
-    monkeypatch.setattr(release_probe, "CPU_SECONDS", 1.5)
+    monkeypatch.setattr(probe, "CPU_SECONDS", 1.5)
     assert "did not finish in 1.5 s of processor time" in refusal(device, number)
     assert not trials()
 
@@ -126,8 +127,8 @@ def test_a_refused_release_is_not_tried_again_after_a_restart(device):
     reason = refusal(device, number)
     device.agent.__exit__(None, None, None)
     with device.running():
-        assert device.agent.updates.status.offered == wire.Outcome(number, "refused", reason)
-        assert not device.agent.updates.settle()
+        assert device.agent.core.updates.status.offered == wire.Outcome(number, "refused", reason)
+        assert not device.agent.settle()
 
 
 def test_the_test_vector_allows_for_int8_rounding_and_for_no_real_change():

@@ -4,7 +4,8 @@ import pytest
 
 from emotide.errors import HubError
 from emotide.protocol import wire
-from emotide_agent import release_job
+from emotide_agent.core.updates import worker as updates
+from emotide_agent.updates.parts import Parts
 from emotide_hub.release import offers, rollout
 from tests.release import bundles
 from tests.release.rig import Device, own, publish
@@ -53,8 +54,8 @@ def test_a_download_goes_on_after_a_restart_from_where_it_was_cut(serving, tmp_p
         cut_after(device, 3)
         number = publish(serving, bundle, "all")
         device.reach(number, "downloading")
-        device.agent.updates.settle()
-        assert device.agent.updates.summary == f"release {number}: downloading (cut)"
+        device.agent.settle()
+        assert device.agent.core.updates.summary == f"release {number}: downloading (cut)"
         assert device.hear() == own().id
     (draft,) = device.state.glob("*.draft")
     assert draft.stat().st_size == 2 * wire.MAX_CHUNK
@@ -69,7 +70,7 @@ def test_a_download_goes_on_after_a_restart_from_where_it_was_cut(serving, tmp_p
 
 def test_a_download_outlasts_its_broker(device, broker, sent, monkeypatch):
     ask, bundle = device.agent.link.ask, bundles.heavy()
-    monkeypatch.setattr(release_job, "LAST_PAUSE", 0.2)
+    monkeypatch.setattr(updates, "LAST_PAUSE", 0.2)
 
     def interrupted(request):
         if request.offset == 2 * wire.MAX_CHUNK and device.agent.link.ask is not ask:
@@ -99,7 +100,7 @@ def test_a_halt_stops_a_download_and_resuming_goes_on_with_it(device, sent):
     cut_after(device, 3)
     number = publish(device.hub, bundles.heavy(), "all")
     device.reach(number, "downloading")
-    device.agent.updates.settle()
+    device.agent.settle()
     rollout.halt(device.hub, number)
     device.reach(number, "waiting")
     device.agent.link.ask = ask
@@ -116,7 +117,7 @@ def test_a_part_that_rots_on_the_disk_is_fetched_again(device):
             path.write_bytes(b"rot")
     with device.running():
         assert device.model == own().id
-        device.agent.updates.settle()
+        device.agent.settle()
         assert device.hear() == bundles.head().id
         assert device.standing(number).state == "probation"
 
@@ -126,10 +127,10 @@ def test_a_full_disk_puts_a_release_off_and_does_not_refuse_it(device, monkeypat
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(release_job.Parts, "fetch", full)
+        patch.setattr(Parts, "fetch", full)
         number = publish(device.hub, bundles.head(), "all")
         device.reach(number, "downloading")
-        device.agent.updates.settle()
+        device.agent.settle()
         assert device.hear() == own().id
         assert "No space left" in device.standing(number).reason
     device.reach(number, "probation")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from emotide.model import load_model
 from emotide_agent.agent import Agent
-from emotide_agent.link import Link
+from emotide_agent.sync.link import Link
 
 
 class NoSound:
@@ -51,7 +51,7 @@ def update(state, fatal):
     os.environ["VICTIM"] = str(state)  # marks its trial
     with Agent(state, NoSound(), model=load_model("is09")) as agent:
         sys.addaudithook(audit)
-        agent.updates.settle()
+        agent.settle()
         step("probation")
 
 

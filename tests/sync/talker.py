@@ -12,9 +12,9 @@ import emotide
 from emotide import decode
 from emotide.audio import RATE
 from emotide_agent.agent import Agent
-from emotide_agent.clock import SystemClock
 from emotide_agent.controls import Controls
 from emotide_agent.source import Gap, Sound
+from emotide_agent.system.clock import SystemClock
 
 
 class Chatter:
@@ -40,7 +40,7 @@ class Chatter:
 def main(state):
     parent = os.getppid()
     with Agent(state, Chatter(), model=emotide.load_model("is09")) as agent:
-        add, controls = agent.outbox.add, Controls(agent)
+        add, controls = agent.core.outbox.add, Controls(agent)
 
         def announced(body, *arguments):
             record = add(body, *arguments)
@@ -48,7 +48,7 @@ def main(state):
             os.write(1, f"{record} {getattr(body, 'target', '')}\n".encode())
             return record
 
-        agent.outbox.add = announced
+        agent.core.outbox.add = announced
         while os.getppid() == parent and agent.step():
             if random.random() < 0.15:
                 controls.answer(random.choice(agent.tracker.classes))

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from emotide.protocol.invite import Invite
-from emotide_agent.identity import enrol
+from emotide_agent.sync.identity import enrol
 from emotide_cli.main import main
 from emotide_hub.server import running
 from emotide_hub.staff import accounts

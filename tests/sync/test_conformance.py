@@ -12,10 +12,9 @@ from emotide.protocol import wire
 from emotide.protocol.broker import Broker
 from emotide.protocol.invite import Invite
 from emotide.protocol.sealing import Envelope, Rejected
-from emotide_agent.outbox import Outbox
 from tests.fleet import estimate
 from tests.sync import vectors
-from tests.sync.wearable import World
+from tests.sync.wearable import Outbox, World
 
 PAGE = vectors.PATH.with_name("protocol.md").read_text()
 PUBLISHED = json.loads(vectors.PATH.read_text())

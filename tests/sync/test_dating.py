@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from emotide_agent import dating
-from emotide_agent.dating import Look
+from emotide_agent.core import dating
+from emotide_agent.core.dating import Look
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 

@@ -15,7 +15,7 @@ from emotide.protocol.broker import Broker, down_topic, up_topic
 from emotide.protocol.channel import Channel
 from emotide.protocol.invite import Invite
 from emotide.protocol.mqtt import Connection
-from emotide_agent import identity
+from emotide_agent.sync import identity
 from emotide_cli.main import main
 from emotide_hub.enrolment import participants
 from emotide_hub.server import running

@@ -8,8 +8,9 @@ import pytest
 from emotide.errors import HubError, InputError
 from emotide.protocol import wire
 from emotide.protocol.mqtt import Connection
-from emotide_agent import identity
-from emotide_agent.outbox import Outbox
+from emotide_agent.core.sync import load_desired
+from emotide_agent.sync import identity
+from emotide_agent.system.folder import Folder
 from emotide_hub.enrolment import devices, participants, studies
 from emotide_hub.server import running
 from emotide_hub.store import schema
@@ -17,7 +18,7 @@ from emotide_hub.store.hub import Hub
 from emotide_hub.sync import ingest
 from tests.fleet import Device, estimate, refusals, rows
 from tests.needs import eventually, free_port
-from tests.sync.wearable import World, enrolled, linked, stored
+from tests.sync.wearable import Outbox, World, enrolled, linked, stored
 
 
 def test_records_wait_out_the_loss_of_broker_and_hub(tmp_path, mosquitto):
@@ -64,7 +65,7 @@ def test_a_change_reaches_a_connected_device_without_waiting_for_its_heartbeat(t
         assert link.drain(60)
         studies.update(server.hub, 1, wire.Settings(hide_timeline=True))
         eventually(lambda: link.desired.settings.hide_timeline)
-    assert identity.load_desired(tmp_path / "state").settings.hide_timeline
+    assert load_desired(Folder(tmp_path / "state")).settings.hide_timeline
 
 
 def test_an_offline_device_is_erased_when_it_returns(tmp_path, server):
@@ -110,7 +111,7 @@ def test_times_are_right_or_marked_whatever_the_wall_clock_says(tmp_path):
             live(outbox, certain=True)
         with linked(state, world) as (outbox, link):
             assert link.drain(60)
-            assert outbox.now() == pytest.approx(world.time)
+            assert outbox.device.time.date() == pytest.approx(world.time)
         with Outbox(state, world) as outbox:  # offline again, but anchored
             live(outbox, certain=True)
         stale = world.time
@@ -165,8 +166,8 @@ def test_enrolling_names_a_broker_that_is_out_of_reach(tmp_path):
 
 def test_a_device_that_has_lost_its_settings_stops_until_it_hears_them_again(tmp_path, server):
     state = enrolled(server.hub, tmp_path / "state")
-    (state / identity.DESIRED).write_text("{")
-    assert identity.load_desired(state).order == "stop"
+    (state / "desired.json").write_text("{")
+    assert load_desired(Folder(state)).order == "stop"
     with linked(state) as (_, link):
         assert link.drain(60) and link.desired.order == "run"
     assert (state / "desired.json.damaged-1").read_text() == "{"

@@ -14,10 +14,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from emotide.errors import InputError
 from emotide.protocol import wire
-from emotide_agent import outbox_file
-from emotide_agent.outbox import Outbox, count_unsent
+from emotide_agent.sync import database
 from tests.fleet import estimate
-from tests.sync.wearable import World
+from tests.sync.wearable import Outbox, World, count_unsent
 
 
 def answer(outbox, world, ids=(), epoch=1):
@@ -108,7 +107,7 @@ def test_a_damaged_file_is_set_aside_each_time(tmp_path):
         path.write_bytes(kept[-1])
         with Outbox(tmp_path, World()) as outbox:
             outbox.add(estimate())
-            assert "damaged" in outbox.problem and outbox.unsent == 1
+            assert "damaged" in outbox.database.problem and outbox.unsent == 1
     assert [each.read_bytes() for each in sorted(tmp_path.glob("*.damaged-*"))] == kept
 
 
@@ -127,7 +126,7 @@ def test_what_can_be_read_of_a_damaged_file_is_still_sent(tmp_path, damage, most
     world.reboot(1, wall=0)
     with Outbox(tmp_path, world) as outbox:
         sent = waiting(outbox)
-        assert "damaged" in outbox.problem and outbox.unsent == len(sent)
+        assert "damaged" in outbox.database.problem and outbox.unsent == len(sent)
     assert sent == [id for id in ids if id in sent] and 1 <= len(ids) - len(sent) <= most_lost
     assert (tmp_path / "outbox.db.damaged-1").read_bytes() == data
 
@@ -164,15 +163,15 @@ def test_a_newer_outbox_is_left_alone(tmp_path):
 def _outgrow_the_disk(state, room):
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
-    outbox_file.RETRY_SECONDS = 0.01
+    database.RETRY_SECONDS = 0.01
     world = World()
     with Outbox(state, world, durable=False) as outbox:
         ids = [outbox.add(estimate()) for _ in range(600)]
         answer(outbox, world)
         answer(outbox, world, ids[:100])
-        seen = [outbox.disk_full, waiting(outbox) == ids[100:]]
+        seen = [outbox.database.full, waiting(outbox) == ids[100:]]
         resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-    return [*seen, outbox.disk_full, count_unsent(state)]
+    return [*seen, outbox.database.full, count_unsent(state)]
 
 
 @pytest.mark.parametrize("room", [0, 50_000])

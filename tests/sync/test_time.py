@@ -7,13 +7,12 @@ from contextlib import contextmanager
 import pytest
 
 from emotide.protocol import wire
-from emotide_agent.outbox import Outbox
 from emotide_hub.enrolment import participants
 from emotide_hub.server import running
 from emotide_hub.store import schema
 from tests.fleet import estimate, rows
 from tests.needs import eventually
-from tests.sync.wearable import World, enrolled, linked
+from tests.sync.wearable import Outbox, World, enrolled, linked
 
 DAY = 86_400
 

@@ -8,8 +8,9 @@ from nacl.public import Box, PrivateKey
 
 from emotide.protocol import wire
 from emotide.protocol.broker import Broker
+from emotide.protocol.envelope import UNASKED, Envelope
 from emotide.protocol.invite import Invite
-from emotide.protocol.sealing import UNASKED, Envelope, Seal
+from emotide.protocol.sealing import Seal
 from tests.fleet import estimate
 
 PATH = Path(__file__).parents[2] / "docs" / "protocol-vectors.json"

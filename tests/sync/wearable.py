@@ -3,11 +3,13 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from emotide.protocol import wire
-from emotide_agent.clock import SystemClock
-from emotide_agent.identity import enrol
-from emotide_agent.link import Link
-from emotide_agent.outbox import Outbox
+from emotide_agent.core import outbox
+from emotide_agent.core.device import Device
+from emotide_agent.sync.database import NAME, DatabaseFile, peek
+from emotide_agent.sync.identity import enrol
+from emotide_agent.sync.link import Link
+from emotide_agent.system.clock import SystemClock, read
+from emotide_agent.system.folder import Folder
 from emotide_hub.enrolment import participants
 from emotide_hub.store import schema
 from tests.fleet import rows
@@ -44,10 +46,40 @@ def enrolled(hub, state, participant="P001", **options):
     return state
 
 
+class Outbox:
+    """A device's outbox, which is told the time whenever it is used, as its host would."""
+
+    def __init__(self, state, clock, durable=True):
+        self.clock, self.database = clock, DatabaseFile(state / NAME, durable)
+        self.device = Device(Folder(state), self.database, read(clock))
+        self.turn = self._set_time
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with self.turn():
+            self.device.time.note()
+        self.database.close()
+
+    def __getattr__(self, name):
+        with self.turn():
+            return getattr(self.device.outbox, name)
+
+    @contextmanager
+    def _set_time(self):
+        yield self.device.time.set(read(self.clock))
+
+
+def count_unsent(state):
+    return peek(state / NAME, 1, outbox.count_unsent)
+
+
 @contextmanager
-def linked(state, clock=None):
+def linked(state, clock=None, *, durable=False):
     clock = clock or SystemClock()
-    with Outbox(state, clock, durable=False) as outbox, Link(state, outbox, clock, wire.Health) as link:
+    with Outbox(state, clock, durable) as outbox, Link(state, outbox.device, clock) as link:
+        outbox.turn = link.turn
         yield outbox, link
 
 

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 import msgspec
+from emotide_agent.outbox import count_unsent
 from sqlalchemy import select
 
 from emotide import wire
-from emotide_agent.outbox import count_unsent
 from emotide_hub import backup, participants, schema, server
 from emotide_hub.release import rollout
 from emotide_hub.staff import accounts, tokens

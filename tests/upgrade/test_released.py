@@ -13,8 +13,7 @@ from emotide.protocol import wire
 from emotide_agent import status
 from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls
-from emotide_agent.outbox import Outbox
-from emotide_cli.simulation.stage import Puppet
+from emotide_agent.simulation.wearer import ManualSource
 from emotide_hub import server
 from emotide_hub.enrolment import devices, participants, studies
 from emotide_hub.staff import accounts, tokens
@@ -22,7 +21,7 @@ from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from tests.agent.rig import command
 from tests.fleet import rows
-from tests.sync.wearable import World
+from tests.sync.wearable import Outbox, World
 
 # A restore clears or renews these on purpose.
 RENEWED = {
@@ -93,7 +92,7 @@ def test_a_damaged_outbox_of_the_first_format_is_salvaged(stored, tmp_path):
     data = (stored.folder / "worn" / "outbox.db").read_bytes()
     (tmp_path / "outbox.db").write_bytes(data.replace(b"DEFAULT 1", b"DEFAULT 2"))
     with Outbox(tmp_path, World()) as outbox:
-        assert "damaged" in outbox.problem
+        assert "damaged" in outbox.database.problem
         kept = [each.id for each in outbox.since(0) if isinstance(each.body, wire.Estimate)]
     assert kept == stored.facts["worn"]["estimates"]
 
@@ -101,23 +100,23 @@ def test_a_damaged_outbox_of_the_first_format_is_salvaged(stored, tmp_path):
 def test_an_upgraded_agent_keeps_the_wearers_state_and_sends_what_was_unsent(stored, upgraded):
     worn, state = stored.facts["worn"], stored.folder / "worn"
     assert status.read(state)["unsent"] == worn["unsent"] > 0
-    with Agent(state, Puppet(), model=load_model(stored.folder / "default.emotide")) as agent:
-        assert agent.hold() == "paused"
-        assert agent.wearer.utc_offset() == 330
+    with Agent(state, ManualSource(), model=load_model(stored.folder / "default.emotide")) as agent:
+        assert agent.view.hold == "paused"
+        assert agent.core.time.utc_offset(agent.core.time.now()) == 330
         assert agent.tracker.voice_seconds == worn["voice_seconds"]
         assert [each.label for each in agent.tracker.reports] == ["anger", "sadness", "happiness"]
         Controls(agent).resume()
         Controls(agent).undo()
-        assert (agent.hold(), len(agent.tracker.reports)) == (None, 2)
-        assert agent.link.drain(60) and agent.outbox.unsent == 0
+        assert (agent.view.hold, len(agent.tracker.reports)) == (None, 2)
+        assert agent.link.drain(60) and agent.core.outbox.unsent == 0
     held = [row.id for row in rows(upgraded, schema.estimates) if row.participant == worn["participant"]]
     assert sorted(held) == sorted(worn["estimates"])
     assert not list(state.glob("*.damaged*"))
 
 
 def test_an_upgraded_agent_goes_on_with_the_release_that_it_had(stored, upgraded):
-    with Agent(stored.folder / "updated", Puppet(), online=False) as agent:
-        running = {"release": agent.updates.status.running, "model": agent.tracker.model.id}
+    with Agent(stored.folder / "updated", ManualSource(), online=False) as agent:
+        running = {"release": agent.core.updates.status.running, "model": agent.tracker.model.id}
     assert running == stored.facts["updated"] and running["release"] == 1
 
 

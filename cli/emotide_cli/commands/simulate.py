@@ -31,8 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from emotide.errors import InputError
     from emotide.model import load_model
-    from emotide_cli.simulation import cast, lives, report
-    from emotide_cli.simulation.life import Habits
+    from emotide_agent.simulation import cast, report
+    from emotide_agent.simulation.life import Habits
+    from emotide_cli import simulation
     from emotide_training import corpora
     from emotide_training.corpora.clip import recordings
 
@@ -48,16 +49,18 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out:
         arguments.out.mkdir(parents=True, exist_ok=True)
     habits = Habits(utterances=arguments.utterances, sad_from=arguments.sad_from)
-    plan = lives.Plan(arguments.model, arguments.days, habits, noises, upload=arguments.data is not None)
-    policies = list(lives.RANDOM_SHARES) if arguments.compare else ["default"]
+    plan = simulation.Plan(arguments.model, arguments.days, habits, noises, upload=arguments.data is not None)
+    policies = list(simulation.RANDOM_SHARES) if arguments.compare else ["default"]
 
-    with lives.hub_at(arguments.data) as hub:
-        parts: list[tuple[cast.Role, list[lives.Life]]] = [(role, []) for role in roles]
+    with simulation.hub_at(arguments.data) as hub:
+        parts: list[tuple[cast.Role, list[simulation.Life]]] = [(role, []) for role in roles]
         for wearer in range(arguments.wearers):
             seed = arguments.seed * 10_000 + wearer
-            parts[wearer % len(roles)][1].extend(lives.invite(hub, name, seed, classes) for name in policies)
+            parts[wearer % len(roles)][1].extend(
+                simulation.invite(hub, name, seed, classes) for name in policies
+            )
         curves = []
-        for curve in lives.live_all(plan, parts, arguments.jobs):
+        for curve in simulation.live_all(plan, parts, arguments.jobs):
             curves.append(curve)
             total = arguments.wearers * len(policies)
             print(f"{len(curves)}/{total}: {curve.participant} is {curve.speaker}", file=sys.stderr)

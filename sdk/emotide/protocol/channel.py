@@ -8,8 +8,8 @@ from typing import Self
 from emotide.errors import HubError
 from emotide.protocol import wire
 from emotide.protocol.broker import Broker, down_topic, up_topic
+from emotide.protocol.envelope import Envelope, Rejected, Sealer
 from emotide.protocol.mqtt import Connection
-from emotide.protocol.sealing import Envelope, Rejected, Seal
 
 SLOWEST_LINK = 4_000  # bytes a second
 
@@ -18,7 +18,11 @@ class Channel:
     """`on_news` gets the version that the hub announces, or None on each new connection."""
 
     def __init__(
-        self, broker: Broker, device: str, seal: Seal, on_news: Callable[[int | None], None] = lambda _: None
+        self,
+        broker: Broker,
+        device: str,
+        seal: Sealer,
+        on_news: Callable[[int | None], None] = lambda _: None,
     ) -> None:
         self._device, self._seal, self._on_news = device, seal, on_news
         self._waiting: dict[bytes, queue.SimpleQueue[wire.Answer | None]] = {}

@@ -1,57 +1,14 @@
-"""The envelope that hides a message from the broker, and proves who sent it and which way.
+"""Envelopes sealed with PyNaCl."""
 
-    payload = version | key's length | key (only to enrol) | nonce | box(direction | ... | deflated message)
-
-An answer also holds the nonce of its request, so an old answer cannot pass for a new one.
-"""
-
-import zlib
-from typing import Any, NamedTuple
-
-import msgspec
 from nacl.exceptions import CryptoError
 from nacl.public import Box, PrivateKey, PublicKey
 
-from emotide.errors import InputError
-from emotide.protocol import wire
+from emotide.protocol.envelope import Envelope, Rejected, Sealer, decode_body
 
-UP, DOWN = b"U", b"D"
-UNASKED = bytes(Box.NONCE_SIZE)
-MAX_INFLATED = 1_000_000  # bytes
-_MAC_SIZE = 16
-
-_requests = msgspec.msgpack.Decoder(wire.Request)
-_answers = msgspec.msgpack.Decoder(wire.Answer)
-_bodies = msgspec.msgpack.Decoder(wire.Body)
+__all__ = ["Envelope", "Rejected", "Seal", "decode_body"]
 
 
-class Rejected(InputError):
-    """A payload that is not believed. `reason` is one word, under which a hub counts it."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"the message is {reason}")
-        self.reason = reason
-
-
-class Envelope(NamedTuple):
-    sender_key: bytes  # empty unless the sender is enrolling
-    nonce: bytes
-    ciphertext: bytes
-
-    @classmethod
-    def parse(cls, payload: bytes) -> "Envelope":
-        if len(payload) > wire.MAX_MESSAGE:
-            raise Rejected("oversized")
-        if len(payload) < 2 or payload[0] != wire.VERSION or payload[1] not in (0, PublicKey.SIZE):
-            raise Rejected("malformed")
-        nonce_at = 2 + payload[1]
-        box_at = nonce_at + Box.NONCE_SIZE
-        if len(payload) <= box_at + _MAC_SIZE:
-            raise Rejected("malformed")
-        return cls(payload[2:nonce_at], payload[nonce_at:box_at], payload[box_at:])
-
-
-class Seal:
+class Seal(Sealer):
     """The secret that one device and its hub share."""
 
     def __init__(self, own_key: PrivateKey, peer_key: bytes) -> None:
@@ -59,58 +16,13 @@ class Seal:
             self._box = Box(own_key, PublicKey(peer_key))
         except CryptoError:
             raise Rejected("forged") from None
-        self._public_key = bytes(own_key.public_key)
+        self.public_key = bytes(own_key.public_key)
 
-    def request(self, message: wire.Request, *, nonce: bytes | None = None) -> bytes:
-        key = self._public_key if isinstance(message, wire.Enrol) else b""
-        return self._close(key, UP, message, nonce)
+    def encrypt(self, plain: bytes, nonce: bytes | None) -> bytes:
+        return self._box.encrypt(plain, nonce)
 
-    def answer(self, message: wire.Answer, to: bytes = UNASKED, *, nonce: bytes | None = None) -> bytes:
-        return self._close(b"", DOWN + to, message, nonce)
-
-    def open_request(self, envelope: Envelope) -> wire.Request:
-        return _decode(_requests, _inflate(self._open(envelope, UP)))
-
-    def open_answer(self, envelope: Envelope) -> tuple[bytes, wire.Answer]:
-        """The nonce of the request that is answered, and the answer."""
-        plain = self._open(envelope, DOWN)
-        return plain[: Box.NONCE_SIZE], _decode(_answers, _inflate(plain[Box.NONCE_SIZE :]))
-
-    def _close(self, key: bytes, head: bytes, message: wire.Packed, nonce: bytes | None) -> bytes:
-        encoded = msgspec.msgpack.encode(message)
-        sealed = self._box.encrypt(head + zlib.compress(encoded, wbits=-15), nonce)
-        payload = bytes([wire.VERSION, len(key)]) + key + sealed
-        if len(encoded) > MAX_INFLATED or len(payload) > wire.MAX_MESSAGE:
-            raise Rejected("oversized")
-        return payload
-
-    def _open(self, envelope: Envelope, direction: bytes) -> bytes:
+    def decrypt(self, box: bytes, nonce: bytes) -> bytes:
         try:
-            plain = self._box.decrypt(envelope.ciphertext, envelope.nonce)
+            return self._box.decrypt(box, nonce)
         except CryptoError:
             raise Rejected("forged") from None
-        if plain[:1] != direction:  # a box also opens its sender's own message
-            raise Rejected("forged")
-        return plain[1:]
-
-
-def decode_body(data: bytes | msgspec.Raw) -> wire.Body:
-    return _decode(_bodies, data)
-
-
-def _inflate(data: bytes) -> bytes:
-    inflater = zlib.decompressobj(wbits=-15)
-    try:
-        plain = inflater.decompress(data, MAX_INFLATED + 1)
-    except zlib.error:
-        raise Rejected("malformed") from None
-    if len(plain) > MAX_INFLATED:
-        raise Rejected("oversized")
-    return plain
-
-
-def _decode(decoder: msgspec.msgpack.Decoder[Any], data: bytes | msgspec.Raw) -> Any:
-    try:
-        return decoder.decode(data)
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise Rejected("malformed") from error

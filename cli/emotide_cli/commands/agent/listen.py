@@ -5,7 +5,7 @@ import argparse
 from emotide.errors import InputError
 from emotide.model import load_model
 from emotide_agent import service
-from emotide_agent.buttons import parse_pins
+from emotide_agent.ui.buttons import parse_pins
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -8,10 +8,11 @@ import time
 import segno
 
 from emotide.protocol.refusals import explain_refusals
-from emotide_agent import lifecycle, pairing
-from emotide_agent.folder import Folder
-from emotide_agent.identity import Identity
+from emotide_agent import lifecycle
 from emotide_agent.status import read as read_status
+from emotide_agent.sync.identity import Identity
+from emotide_agent.system import pairing
+from emotide_agent.system.folder import Folder
 
 
 def enrol(arguments: argparse.Namespace) -> None:
@@ -41,12 +42,12 @@ def pair(arguments: argparse.Namespace) -> None:
         pairing.unpair(Folder(arguments.state))
         print("No phone is paired.")
         return
-    door = pairing.pair(Folder(arguments.state), arguments.host, arguments.port)
+    endpoint = pairing.pair(Folder(arguments.state), arguments.host, arguments.port)
     if sys.stdout.isatty():
-        segno.make(door.link).terminal(compact=True)
-    print(door.link)
+        segno.make(endpoint.link).terminal(compact=True)
+    print(endpoint.link)
     print("The phone will warn of an unknown certificate. Its SHA-256 must be:", file=sys.stderr)
-    print(door.fingerprint, file=sys.stderr)
+    print(endpoint.fingerprint, file=sys.stderr)
 
 
 def reset(arguments: argparse.Namespace) -> None:

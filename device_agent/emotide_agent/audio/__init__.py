@@ -1,0 +1,1 @@
+"""Sources of sound: a microphone and a recording."""

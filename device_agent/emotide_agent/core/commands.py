@@ -1,0 +1,153 @@
+"""What a wearer can do, whether by page, button or terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import msgspec
+
+from emotide.errors import InputError
+from emotide.protocol import wire
+from emotide_agent.core.core import Core
+from emotide_agent.core.permission import EXPLANATIONS, FINAL
+
+
+class Request(msgspec.Struct, forbid_unknown_fields=True):
+    """A command as a page sends it."""
+
+    action: str
+    label: str | None = None
+    question: str | None = None
+    record: str | None = None
+    version: str = ""
+    zone: str = ""
+    seconds: float | None = None
+    erase: bool = False
+
+    @classmethod
+    def parse(cls, body: bytes) -> "Request":
+        try:
+            return msgspec.json.decode(body, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"the request is malformed: {error}") from None
+
+
+class Commands:
+    """Each raises InputError with the reason where it cannot be done.
+
+    A `question` is `View.question` as the wearer saw it, so that a late answer lands on nothing else.
+    """
+
+    def __init__(self, turn: Callable[[], AbstractContextManager[Core]]) -> None:
+        self._turn = turn
+
+    def consent(self, version: str) -> None:
+        """Accept the consent text whose `View.consent_version` this is."""
+        with self._acting(before_consent=True) as core:
+            if version != core.settings.consent_version:
+                raise InputError("the consent text has just changed: please read it again")
+            core.device.permission.consent(version)
+
+    def answer(self, label: str, question: str | None = None) -> None:
+        """Answer the open prompt or, with none, report unprompted."""
+        with self._acting(question, label) as core:
+            core.reports.answer(label)
+            core.learn()
+
+    def skip(self, question: str | None = None) -> None:
+        """Leave the open prompt unanswered."""
+        with self._acting(question) as core:
+            core.reports.skip()
+
+    def not_me(self, question: str | None = None) -> None:
+        """The open prompt's utterance, or else the latest, was somebody else's."""
+        with self._acting(question) as core:
+            if core.reports.disown():
+                core.learn()
+
+    def undo(self, record: str | None = None) -> None:
+        """Take back a self-report: the last one, unless a record is named."""
+        with self._acting() as core:
+            core.reports.undo(record)
+            core.learn()
+
+    def pause(self, seconds: float | None = 3600) -> None:
+        """Stop listening for so long or, with None, until `resume`."""
+        with self._acting(before_consent=True) as core:
+            core.device.permission.pause(seconds)
+            core.end_task()
+
+    def resume(self) -> None:
+        """End a pause."""
+        with self._acting(before_consent=True) as core:
+            core.device.permission.resume()
+
+    def start_voice(self, label: str | None = None) -> None:
+        """Begin a task of voice set-up: ordinary talk, or talk in the emotion that `label` names."""
+        with self._acting(label=label) as core:
+            if core.hold() == "paused":
+                raise InputError("resume listening first")
+            if core.tracker.model.manifest.speaker is None:
+                raise InputError(f"model {core.tracker.model.id} has no speaker check to set up")
+            core.start_task(label)
+
+    def finish_voice(self) -> None:
+        """End the voice task before its time is up."""
+        with self._acting() as core:
+            core.end_task()
+
+    def clear_voice(self) -> None:
+        """Forget the voice profile, and all that voice set-up taught."""
+        with self._acting() as core:
+            core.task = None
+            core.tracker.clear_voice()
+            core.reports.undo_acting()
+            core.learn()
+
+    def set_zone(self, zone: str) -> None:
+        """Say where the wearer is, by the time zone's IANA name."""
+        with self._acting(before_consent=True) as core:
+            core.time.move(zone)
+
+    def withdraw(self, *, erase: bool = False) -> None:
+        """For good. Possible after the end too, so that erasure can still be asked for."""
+        with self._turn() as core:
+            core.device.wearer.choices.withdrawn = True
+            core.reports.expire()
+            core.outbox.add(wire.Withdrawal(erase))
+            core.device.wearer.save()
+            core.sync.hurry()
+
+    def obey(self, request: Request) -> None:
+        """Carry out what a page has sent."""
+        actions: dict[str, Callable[[], None]] = {
+            "consent": lambda: self.consent(request.version),
+            "answer": lambda: self.answer(request.label or "", request.question),
+            "skip": lambda: self.skip(request.question),
+            "not_me": lambda: self.not_me(request.question),
+            "undo": lambda: self.undo(request.record),
+            "pause": lambda: self.pause(request.seconds),
+            "resume": self.resume,
+            "start_voice": lambda: self.start_voice(request.label),
+            "finish_voice": self.finish_voice,
+            "clear_voice": self.clear_voice,
+            "zone": lambda: self.set_zone(request.zone),
+            "withdraw": lambda: self.withdraw(erase=request.erase),
+        }
+        if request.action not in actions:
+            raise InputError(f"{request.action[:64]!r} is not something that this page can do")
+        actions[request.action]()
+
+    @contextmanager
+    def _acting(
+        self, question: str | None = None, label: str | None = None, *, before_consent: bool = False
+    ) -> Iterator[Core]:
+        with self._turn() as core:
+            hold = core.hold()
+            if hold is not None and (hold in FINAL or (hold == "consent" and not before_consent)):
+                raise InputError(EXPLANATIONS[hold])
+            if question is not None and question != core.reports.question:
+                raise InputError("that question has expired")
+            if label is not None and label not in core.tracker.classes:
+                raise InputError(f"{label[:64]!r} is not one of {', '.join(core.tracker.classes)}")
+            yield core
+            core.sync.hurry()

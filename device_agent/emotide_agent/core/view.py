@@ -1,0 +1,27 @@
+"""All that a screen, a light or a terminal shows. Its times are monotonic, so it seldom changes."""
+
+from msgspec import Struct
+
+from emotide.protocol import wire
+from emotide_agent.core.permission import Hold
+from emotide_agent.core.voice import Progress
+from emotide_agent.core.wearer import Answer
+
+
+class View(Struct, frozen=True, kw_only=True):
+    hold: Hold | None  # a host captures only while this is None
+    fault: str | None  # the microphone's
+    paused_until: float | None  # infinite until resumed
+    question: str | None  # names the open prompt
+    spoken_at: float | None  # the speech that it is about
+    answers: tuple[Answer, ...]  # the latest, newest first
+    classes: tuple[str, ...]
+    settings: wire.Settings
+    consent_version: str
+    consented: bool  # to any text
+    ends_ms: int | None  # Unix time
+    voice_seconds: float  # of speech in the voice profile
+    voice_wanted: tuple[str | None, ...]  # the voice tasks for which a new model waits
+    task: Progress | None
+    reports: int
+    health: wire.Health

@@ -1,0 +1,1 @@
+"""The page, the terminal and the buttons. Each sends commands and reads the view."""

@@ -1,0 +1,206 @@
+// The agent holds all the state. This shows it, and passes on what the wearer taps.
+"use strict";
+
+const COLOURS = { anger: "#d55e00", happiness: "#009e73", sadness: "#0072b2", neutral: "#8a94a0", "": "#d9dde3" };
+const SPARE_COLOURS = ["#cc79a7", "#e69f00", "#56b4e9", "#5b3a8c"];
+const OVER = {
+  erased: "The study has erased your data from it.",
+  withdrawn: "You have withdrawn. Please give the device back to the study team.",
+  stopped: "The study team has stopped it.",
+  ended: "Your part in the study has ended. Thank you.",
+};
+const GAPS = { paused: "paused", microphone: "microphone fault", waiting: "not set up", off: "off" };
+
+const $ = (id) => document.getElementById(id);
+const show = (id, shown) => { $(id).hidden = !shown; };
+const write = (id, text) => { if ($(id).textContent !== text) $(id).textContent = text; };
+let state = null;
+let timelineAt = 0;
+
+function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+// Rebuilds a list only when it changes, so that a tap or the keyboard's focus is never lost.
+function fill(id, items, build) {
+  const key = JSON.stringify(items);
+  if ($(id).dataset.key !== key) $(id).replaceChildren(...items.map(build));
+  $(id).dataset.key = key;
+}
+
+function span(seconds) {
+  if (seconds < 60) return `${Math.max(0, Math.round(seconds))} s`;
+  if (seconds < 2 * 3600) return `${Math.round(seconds / 60)} min`;
+  return seconds < 2 * 86400 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
+}
+
+async function call(path, request) {
+  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) };
+  const response = await fetch(path, { ...(request ? post : {}), signal: AbortSignal.timeout(15000) });
+  const reply = await response.json();
+  if (!response.ok) throw new Error(reply.error);
+  return reply;
+}
+
+async function act(action, details = {}) {
+  show("error", false);
+  try {
+    return await call("act", { action, ...details });
+  } catch (error) {
+    write("error", `Not done: ${error.name === "Error" ? error.message : "the device cannot be reached"}.`);
+    show("error", true);
+  } finally {
+    await refresh();
+  }
+}
+
+function statusText() {
+  if (state.hold === "paused") return state.paused_until === null ? "Paused" : `Paused for ${span(state.paused_until - state.monotonic)}`;
+  if (state.hold) return "Not listening";
+  if (state.fault) return state.fault === "starting" ? "Starting…" : `Microphone ${state.fault}`;
+  return state.task ? "Learning your voice" : "Listening";
+}
+
+function showFeelings() {
+  const { question } = state;
+  $("feelings").classList.toggle("urgent", Boolean(question));
+  document.title = question ? "A question · emotide" : "emotide";
+  write("question", question ? "How did you feel when you spoke?" : "How do you feel now?");
+  write("question-hint", question ? `About ${span(state.monotonic - state.spoken_at)} ago.` : "Tell the device whenever you like.");
+  const answer = (label) => act("answer", { label, question: state.question });
+  fill("classes", state.classes, (label) => make("button", { onclick: () => answer(label) }, label));
+  show("dismiss", question);
+  const answers = state.answers.map((a) => [a.record, `${a.label}, ${state.now - a.time < 60 ? "just now" : `${span(state.now - a.time)} ago`}`]);
+  fill("answers", answers, ([record, text]) =>
+    make("li", {}, make("span", {}, text), make("button", { onclick: () => act("undo", { record }) }, "Undo")));
+}
+
+function showVoice() {
+  const take = state.task && { ...state.task, left: state.task.end - state.monotonic };
+  const voice = { seconds: state.voice_seconds, needed: state.voice_needed, again: state.voice_wanted };
+  const done = voice.seconds >= voice.needed;
+  let text = "Go somewhere quiet, alone, and talk as you usually do for two minutes: about your day, say. "
+    + "The device learns your voice so that it can leave out other people’s.";
+  if (take) text = `${take.label ? `Speak with ${take.label} in your voice` : "Talk as you usually do"}. ${span(take.left)} left.`;
+  if (take?.label === "neutral") text = `Speak calmly. ${span(take.left)} left.`;
+  if (!take && done) text = `Done, with ${span(voice.seconds)} of your speech.`;
+  if (!take && !done && voice.seconds) text = `Only ${span(voice.seconds)} of speech was heard. Please talk some more.`;
+  if (!take && voice.again.length) {
+    const takes = voice.again.map((label) => label ?? "ordinary speech").join(", ");
+    text = `A new model is ready, and needs to learn your voice. Please record: ${takes}.`;
+  }
+  if (voice.again.some(Boolean)) $("more-voice").open = true;
+  write("voice-text", text);
+  write("start-voice", done ? "Add ordinary speech" : "Start talking");
+  $("start-voice").className = done ? "plain" : "main";
+  $("voice").classList.toggle("urgent", Boolean(take) || state.hold === "voice" || voice.again.length > 0);
+  $("level").value = take?.level ?? -100;
+  show("take", take);
+  show("takes", !take);
+  show("more-voice", voice.seconds);
+  fill("voice-classes", state.classes, (label) => make("button", { onclick: () => act("start_voice", { label }) }, label));
+}
+
+function swatch(label, grow) {
+  const own = state.classes.filter((name) => !Object.hasOwn(COLOURS, name));
+  const element = make("i");
+  element.style.background = own.includes(label) ? SPARE_COLOURS[own.indexOf(label) % 4] : COLOURS[label];
+  element.style.flex = `${grow} 0 0`;
+  return element;
+}
+
+function hourRow({ hour, speech, coverage }, index, all) {
+  const labels = [...state.classes, ""].filter((label) => Object.hasOwn(speech, label));
+  const seconds = labels.reduce((sum, label) => sum + speech[label] / 1000, 0);
+  const notes = Object.keys(GAPS).filter((gap) => coverage[gap] >= 60).map((gap) => `${GAPS[gap]} ${span(coverage[gap])}`);
+  if (seconds) notes.unshift(`${span(seconds)} of speech`);
+  else if (index === all.length - 1) notes.unshift("nothing yet");
+  else if (coverage.listening) notes.unshift("no speech heard");
+  const shares = labels.map((label) => `${label || "unsure"} ${Math.round(speech[label] / 10 / seconds)}%`);
+  const bar = make("div", { className: "bar", role: "img", ariaLabel: shares.join(", "), hidden: !seconds },
+    ...labels.map((label) => swatch(label, speech[label])));
+  bar.style.width = `${Math.min(100, seconds / 3)}%`; // so that a sentence or two does not look like a mood
+  const time = make("span", {}, `${String(hour).padStart(2, "0")}:00`);
+  return make("li", {}, time, make("div", {}, bar, make("span", { className: "quiet" }, notes.join(" · "))));
+}
+
+async function showTimeline() {
+  if ($("today").hidden || Date.now() - timelineAt < 60000) return;
+  timelineAt = Date.now();
+  fill("legend", [...state.classes, ""], (label) => make("li", {}, swatch(label, 0), label || "unsure"));
+  fill("hours", await call("today"), hourRow);
+}
+
+function render() {
+  const { hold } = state;
+  const over = Object.hasOwn(OVER, hold);
+  const taking = !over && hold !== "consent";
+  write("status", statusText());
+  $("status").className = hold || state.fault ? "" : "listening";
+  show("consent", hold === "consent");
+  show("consent-changed", state.consented);
+  write("consent-text", state.settings.consent_text);
+  show("over", over);
+  write("over-text", OVER[hold] ?? "");
+  show("feelings", taking && hold !== "voice" && !state.task);
+  show("voice", taking && hold !== "paused");
+  show("pausing", taking && hold !== "voice");
+  show("pauses", hold !== "paused");
+  show("resume", hold === "paused");
+  show("today", taking && hold !== "voice" && !state.task && !state.settings.hide_timeline);
+  show("pair", location.protocol === "http:");
+  show("unpair", state.paired);
+  show("leaving", hold !== "erased");
+  write("crisis", state.settings.crisis_contact);
+  const ends = state.ends_ms ? ` Your part ends on ${new Date(state.ends_ms).toLocaleString()}.` : "";
+  write("facts", `Records waiting to be sent: ${state.unsent}.${ends}`);
+  showFeelings();
+  showVoice();
+}
+
+async function refresh() {
+  try {
+    const asked = state?.question;
+    state = await call("state");
+    render();
+    if (state.question && state.question !== asked) navigator.vibrate?.(200);
+    await showTimeline();
+  } catch {
+    write("status", "Device out of reach");
+    $("status").className = "";
+  }
+}
+
+async function watch() {
+  if (!document.hidden) await refresh();
+  setTimeout(watch, state?.task ? 500 : 2000);
+}
+
+// Night is the wearer's: a phone knows that they have travelled, and a Pi does not.
+function tellZone() {
+  call("act", { action: "zone", zone: Intl.DateTimeFormat().resolvedOptions().timeZone }).catch(() => {});
+}
+
+$("agree").onclick = () => act("consent", { version: state.consent_version });
+$("skip").onclick = () => act("skip", { question: state.question });
+$("not-me").onclick = () => act("not_me", { question: state.question });
+$("start-voice").onclick = () => act("start_voice");
+$("finish-voice").onclick = () => act("finish_voice");
+$("clear-voice").onclick = () => confirm("Forget your voice, and set it up again?") && act("clear_voice");
+$("pause-hour").onclick = () => act("pause", { seconds: 3600 });
+$("pause-open").onclick = () => act("pause");
+$("resume").onclick = () => act("resume");
+$("withdraw").onclick = () => confirm("Withdraw from the study for good?") && act("withdraw", { erase: $("erase").checked });
+$("unpair").onclick = () => { show("pairing", false); act("unpair"); };
+$("pair").onclick = async () => {
+  const pairing = await act("pair");
+  if (!pairing) return;
+  $("code").src = pairing.code;
+  write("fingerprint", pairing.fingerprint);
+  show("pairing", true);
+};
+document.addEventListener("visibilitychange", () => { if (!document.hidden) { tellZone(); refresh(); } });
+tellZone();
+watch();

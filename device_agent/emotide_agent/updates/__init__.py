@@ -1,0 +1,1 @@
+"""Downloads and tries a release for the core."""
