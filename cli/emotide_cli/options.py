@@ -1,6 +1,7 @@
 """Option values that commands share. They are checked before any heavy library is imported."""
 
 import argparse
+import importlib.util
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,11 @@ def within(low: int, high: int) -> Callable[[str], int]:
 
 
 seed = within(0, 2**32 - 1)
+
+
+def need_plots(option: str) -> None:
+    if importlib.util.find_spec("matplotlib") is None:
+        raise InputError(f"{option} needs the [plot] extra: pip install '.[plot]'")
 
 
 def prepare_file(out: Path, *inputs: str | Path | None) -> None:

@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 
@@ -26,3 +27,9 @@ def test_the_version_is_the_changelogs_newest(capsys):
 def test_an_unreadable_file_is_not_said_to_hold_no_speech(capsys):
     assert main(["analyze", "missing.wav", "--model", "is09"]) == 1
     assert capsys.readouterr().err == "emotide: cannot read missing.wav as audio: No such file or directory\n"
+
+
+def test_a_plot_without_its_extra_names_it_before_any_work(monkeypatch, capsys, tmp_path):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert main(["analyze", "absent.wav", "--plot", str(tmp_path / "out.png")]) == 1
+    assert "--plot needs the [plot] extra" in capsys.readouterr().err

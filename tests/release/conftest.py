@@ -1,6 +1,6 @@
 import pytest
 
-from emotide_agent.core.updates import worker as updates
+from emotide_agent.core import updates
 from emotide_hub import server
 from emotide_hub.sync import housekeeping
 from tests.release.rig import Device

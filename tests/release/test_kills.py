@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from emotide_agent.core.updates import trial as trial
+from emotide_agent.updates import trial
 from tests.needs import eventually
 from tests.release import bundles
 from tests.release.rig import Device, own, publish

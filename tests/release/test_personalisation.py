@@ -5,11 +5,11 @@ import functools
 import numpy as np
 import pytest
 import soxr
-from emotide_agent.core.updates.trial import held_out
 
 from emotide import Tracker, decode
 from emotide.errors import InputError
 from emotide.model import Model
+from emotide_agent.updates.trial import held_out
 from emotide_hub.release import rollout
 from tests.agent.rig import RATE, sentences
 from tests.needs import corpus

@@ -8,8 +8,7 @@ from nacl.signing import SigningKey
 
 from emotide.bundle import selftest
 from emotide.protocol import signing, wire
-from emotide_agent.core.updates import probe as probe
-from emotide_agent.core.updates import trial as trial
+from emotide_agent.updates import probe, trial
 from emotide_hub.enrolment import devices
 from emotide_hub.release import offers
 from emotide_hub.store import schema

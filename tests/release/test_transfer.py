@@ -4,7 +4,7 @@ import pytest
 
 from emotide.errors import HubError
 from emotide.protocol import wire
-from emotide_agent.core.updates import worker as updates
+from emotide_agent.core import updates
 from emotide_agent.updates.parts import Parts
 from emotide_hub.release import offers, rollout
 from tests.release import bundles

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from emotide.errors import InputError
 from emotide.protocol import wire
 from emotide.protocol.broker import Broker
-from emotide.protocol.invite import PREFIX, Invite
 from emotide.protocol.envelope import MAX_INFLATED, Envelope, Rejected, decode_body
+from emotide.protocol.invite import PREFIX, Invite
 from tests.fleet import estimate
 from tests.sync.strategies import bodies, packed_values
 from tests.sync.vectors import AT_DEVICE, AT_HUB, BOX, INVITE

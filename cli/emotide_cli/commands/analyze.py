@@ -8,6 +8,7 @@ from typing import Any
 
 from emotide.errors import InputError
 from emotide_cli.actions import say
+from emotide_cli.options import need_plots
 
 MOST_PLOTTED = 20  # files
 COLUMNS = "file", "start", "end", "label"
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="WAV, FLAC, MP3, Ogg, Opus, M4A and others")
     parser.add_argument("--model", metavar="M", help="default, is09, or a bundle's path")
     parser.add_argument("--format", choices=["table", "csv", "jsonl"], default="table")
-    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw the timeline too")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw the timeline too; needs [plot]")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -58,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_plot(path: Path, files: Sequence[str]) -> None:
+    need_plots("--plot")
     if len(files) > MOST_PLOTTED:
         raise InputError(f"--plot draws at most {MOST_PLOTTED} files, not {len(files)}")
     # Also keeps `--plot *.wav` from overwriting a recording.

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from emotide_cli.options import within
+from emotide_cli.options import need_plots, within
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.noise and not noises:
         raise InputError(f"{arguments.noise} holds no recordings")
     if arguments.out:
+        need_plots("--out")
         arguments.out.mkdir(parents=True, exist_ok=True)
     habits = Habits(utterances=arguments.utterances, sad_from=arguments.sad_from)
     plan = simulation.Plan(arguments.model, arguments.days, habits, noises, upload=arguments.data is not None)
