@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from emotide.protocol import wire
-from emotide_hub.release import halting, progress, rollout, signers
+from emotide_hub.release import progress, rollout, signers
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import release_targets
@@ -55,7 +55,7 @@ def measure(hub):
         "publish to 10%": lambda: publish(hub, bundles.shipped(), "10%"),
         "widen to all": lambda: rollout.widen(hub, number, "all", force=True),
         None: on_probation,
-        "review": lambda: halting.review(hub),
+        "review": lambda: rollout.review(hub),
         "status": status,
         "rollback": lambda: rollout.roll_back(hub, number),
         "rotate": lambda: signers.rotate(hub, *signers.hand_over(hub, None, None)),

@@ -42,7 +42,7 @@ def test_the_first_steps_serve_a_hub_with_an_administrator(tmp_path):
 def test_the_spreadsheet_invites_each_participant_for_their_clinicians(site):
     (sheet,) = examples(PAGE, "csv")
     staff = [site.clinician(name) for name in ("nurse", "doctor")]
-    assert "2 invites" in text_of(site.admin.submit("/invite/file", {"file": sheet.encode()}))
+    assert "2 invites" in text_of(site.admin.invite("/invite/file", {"file": sheet.encode()}))
     nurse, doctor = (
         {row["participant"]: row["ends"] for row in each.get("/api/v1/participants").json()} for each in staff
     )
@@ -73,13 +73,13 @@ def test_the_other_limits_are_named_when_they_are_passed(site):
     admin, sheet = site.admin, "participant\n" + "".join(f"N{number}\n" for number in range(501))
     newcomer = site.signed_in(accounts.create(site.hub, "new", "clinician"))
     for answer, limit in (
-        (admin.submit("/invite/file", {"file": sheet.encode()}), "500"),
-        (admin.submit("/invite/file", {"file": bytes(2_000_001)}), "2,000,000"),
+        (admin.invite("/invite/file", {"file": sheet.encode()}), "500"),
+        (admin.invite("/invite/file", {"file": bytes(2_000_001)}), "2,000,000"),
         (admin.submit("/studies", {"file": b""}, name="x" * (2**20 + 1)), "1024KB"),
         (admin.submit("/studies", {"file": b""}, name=["x"] * 2_000), "2000"),
         (admin.submit("/studies/1", **SETTINGS | {"classes": ",".join("abcdefghi")}), "2 to 8"),
         (admin.submit("/studies/1", **SETTINGS | {"classes": "a," + "b" * 65}), "64"),
-        (admin.submit("/invite", participant="N1", end="2200-01-01"), "2199"),
+        (admin.invite("/invite", participant="N1", end="2200-01-01"), "2199"),
         (newcomer.submit("/account/password", password="x" * 257, again="x" * 257), "256"),
         (admin.get("/?search=" + "x" * 4_000), "4,000"),
         (admin.get("/participants/P001?days=367"), "366"),

@@ -10,7 +10,7 @@ from emotide.protocol import signing, wire
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
 from emotide_hub.enrolment import devices, studies
-from emotide_hub.release import halting, progress, rollout, signers
+from emotide_hub.release import progress, rollout, signers
 from emotide_hub.store.hub import Hub
 from tests.fleet import Device
 from tests.release import bundles
@@ -68,17 +68,17 @@ def test_a_roll_out_halts_itself_when_too_many_fail_and_not_for_one(hub):
     number = publish(hub, bundles.head(), "all")
     for device, state in zip(fleet, ("running", "probation", "refused", "restored"), strict=False):
         tell(device, number, state)
-    halting.review(hub)
+    rollout.review(hub)
     assert release(hub, number).halted is None
     tell(fleet[4], number, "refused")
-    halting.review(hub)
+    rollout.review(hub)
     assert release(hub, number).halted == "3 of the 5 devices that answered have failed"
     assert offered(fleet[5]) is None
 
     with pytest.raises(InputError, match="it is halted"):
         rollout.widen(hub, number, "all")
     rollout.widen(hub, number, "all", force=True)
-    halting.review(hub)
+    rollout.review(hub)
     assert offered(fleet[5]) == number
 
 
@@ -89,11 +89,11 @@ def test_silence_is_not_success(hub):
         rollout.widen(hub, number, "all")
     tell(fleet[0], number, "running")
     tell(fleet[1], number, "probation")
-    halting.review(hub)
+    rollout.review(hub)
     assert release(hub, number).halted is None
 
     hub.now = lambda: time.time() + rollout.PATIENCE + 1
-    halting.review(hub)
+    rollout.review(hub)
     assert release(hub, number).counts == {"running": 1, "waiting": 1, "silent": 1}
     assert release(hub, number).halted == "1 of the 2 devices that answered have failed"
 
@@ -120,7 +120,7 @@ def test_a_rollback_gives_each_device_the_bundle_that_it_had(hub):
     assert models == [bundles.head(1).id, bundles.head(2).id, bundles.head(1).id, None, bundles.head(4).id]
     assert min(map(offered, fleet[:4])) > later
     tell(fleet[0], offered(fleet[0]), "refused")
-    halting.review(hub)
+    rollout.review(hub)
     assert release(hub, offered(fleet[2])).rolls_back == bad
     (again,) = rollout.roll_back(hub, bad)
     assert (offered(fleet[0]), release(hub, again).devices) == (again, 1)

@@ -17,7 +17,7 @@ from nacl.public import PrivateKey
 from emotide.errors import HubError, InputError
 from emotide.protocol import wire
 from emotide.protocol.sealing import Seal
-from emotide_hub.enrolment import devices, participants, studies
+from emotide_hub.enrolment import devices, invitations, participants, studies
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_hub.sync import ingest
@@ -168,7 +168,7 @@ def test_an_invite_serves_one_key_any_number_of_times_until_it_expires(hub):
     first, second, late = Device(hub, code=code).enrol().enrol(), Device(hub, code=code), Device(hub, "P002")
     assert "another device" in second.ask(wire.Enrol(second.invite.secret)).reason
     assert (status(first), status(late)) == ("active", "invited")
-    hub.now = lambda: time.time() + participants.INVITE_SECONDS + 1
+    hub.now = lambda: time.time() + invitations.SECONDS + 1
     assert "expired" in late.ask(wire.Enrol(late.invite.secret)).reason
     assert first.send().taken
 

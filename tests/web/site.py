@@ -20,7 +20,7 @@ PASSWORD = "a long enough password"
 # The real cost for each clinician would be most of the tests' time.
 QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 SETTINGS = {
-    "consent_text": "One line.\r\nAnother.", "crisis_contact": "Ward 4", "classes": "Calm, sadness;neutral,",
+    "consent_text": "One line.\r\nAnother.", "crisis_contact": "Ward 4", "classes": ["sadness", "neutral"],
     "per_day": "3", "gap_minutes": "90.5", "expiry_minutes": "5", "random_share": "0.5",
     "quiet_from": "22", "quiet_until": "7", "sync_seconds": "600", "hide_timeline": "on",
 }  # fmt: skip
@@ -49,6 +49,11 @@ class Visitor(TestClient):
         """Post as one of the hub's own forms would."""
         token = access.csrf_token(self.hub, self.cookies[self.cookie])
         return self.post(path, data={"csrf": token, **fields}, files=files)
+
+    def invite(self, path="/invite", files=None, **fields):
+        """Post, and go on to the page of the invites that were made."""
+        response = self.submit(path, files, **fields)
+        return self.get(response.headers["location"]) if response.is_redirect else response
 
     def read(self, path):
         return text_of(self.get(path))

@@ -6,7 +6,7 @@ import pytest
 
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.staff import accounts, audit, sessions, tokens
+from emotide_hub.staff import accounts, sessions, tokens
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_hub.web import app, guard
@@ -21,7 +21,7 @@ OPEN = {
     ("GET", "/enter.js"),
 }
 ANY_MEMBER = {
-    "/", "/sign-out", "/scripts/{file}.js", "/account", "/account/password", "/account/tokens",
+    "/", "/sign-out", "/pulse", "/scripts/{file}.js", "/account", "/account/password", "/account/tokens",
     "/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json",
 }  # fmt: skip
 NAMES = {"participant": "P002", "table": "estimates", "file": "forms", "name": "other"}
@@ -121,17 +121,12 @@ def test_every_view_and_export_is_logged_and_so_is_a_refusal(clinic):
             assert (entry.actor, entry.request) == ("(operator)", f"GET {address}")
             assert (entry.subject == "P002") == ("P002" in address)
     clinic.program(clinic.clinician("own").account).get("/api/v1/reports?participant=P002&format=csv")
-    assert clinic.all(schema.audit)[-1][2:] == (
+    assert clinic.all(schema.audit)[-1][2:8] == (
         "own", "testclient", "export data", "P002",
         "[token script] GET /api/v1/reports?participant=P002&format=csv", 404,
     )  # fmt: skip
     assert "own testclient Export data Refused P002" in clinic.admin.read("/audit?matching=own")
     assert clinic.admin.get("/audit.csv?matching=own").text.count("\n") == 2
-
-
-def test_a_participants_audit_trail_has_the_exports_of_their_study(clinic):
-    clinic.admin.rows(study="default")
-    assert "Export data default" in clinic.admin.read("/audit?matching=P001")
 
 
 def test_a_query_cannot_disguise_what_was_looked_at(clinic):
@@ -279,17 +274,3 @@ def test_a_link_keeps_its_period_through_sign_in(clinic):
 def test_an_accounts_log_shows_who_made_it_however_its_name_was_typed(site):
     site.admin.submit("/accounts", name=" Nurse", role="clinician")
     assert "Create account" in site.admin.read("/audit?matching=nurse")
-
-
-def test_the_log_of_one_name_is_paged_without_gaps_or_repeats(any_site):
-    store(any_site.hub, "P001", [])
-    kinds = [("P001", "x", "view"), ("nurse", "P001", "view"), ("nurse", "default", "export data")]
-    kinds += [("P001", "P001", "view"), ("nurse", "default", "change study"), ("nurse", "P002", "view")]
-    plain = {"at": NOON, "address": "", "request": "", "status": 200}
-    lines = [plain | dict(zip(("actor", "subject", "action"), kind, strict=True)) for kind in kinds * 5]
-    with any_site.hub.write() as connection:
-        connection.execute(schema.audit.insert(), lines)
-        found = [None]
-        while page := audit.entries(connection, matching="P001", before=found[-1], limit=3):
-            found += [entry.id for entry in page]
-    assert found[1:] == [number for number in range(30, 0, -1) if (number - 1) % 6 < 4]

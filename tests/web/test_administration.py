@@ -34,17 +34,17 @@ def test_a_studys_settings_reach_its_devices_and_no_others(any_site):
     settings = desired(inside).settings
     assert (settings.consent_text, settings.classes) == (
         "One line.\nAnother.",
-        ("calm", "sadness", "neutral"),
+        ("sadness", "neutral"),
     )
     assert (settings.prompts.per_day, settings.prompts.gap_minutes, settings.hide_timeline) == (3, 90.5, True)
     assert desired(outside).settings == wire.Settings()
     for change, cause in (
         ({"classes": "calm"}, "2 to 8 classes"),
-        ({"classes": "calm, Calm"}, "named twice"),
+        ({"name:sadness": "Neutral"}, "the same name"),
         ({"quiet_from": "24"}, "from 0 to 23"),
-        ({"per_day": "many"}, "must be a number"),
-        ({"per_day": "inf"}, "per_day"),
-        ({"sync_seconds": "nan"}, "sync_seconds"),
+        ({"per_day": "many"}, "must be a whole number"),
+        ({"per_day": "inf"}, "Most prompts a day"),
+        ({"sync_seconds": "nan"}, "Seconds between uploads"),
         ({"consent_text": " "}, "is empty"),
         ({"consent_text": "x" * 20_001}, "the limit is 20,000"),
         ({"crisis_contact": "x" * 501}, "the limit is 500"),
@@ -55,7 +55,7 @@ def test_a_studys_settings_reach_its_devices_and_no_others(any_site):
 
 def test_an_invite_enrols_a_device_with_its_end_date_and_clinician(site):
     nurse = site.clinician("nurse")
-    response = site.admin.submit(
+    response = site.admin.invite(
         "/invite", participant=" P 01 ", end="2026-02-17", clinician="nurse", utc_offset="-300"
     )
     assert "loopback" in text_of(response) and 'src="data:image/png' in response.text
@@ -64,7 +64,7 @@ def test_an_invite_enrols_a_device_with_its_end_date_and_clinician(site):
     assert 'href="/participants/P%2001"' in nurse.get("/").text
     assert 'value="2026-02-17"' in site.admin.get("/participants/P%2001/manage").text
     for again in ("P 01", "p 01"):
-        assert "P 01 exists already" in text_of(site.admin.submit("/invite", participant=again), 400)
+        assert "P 01 exists already" in text_of(site.admin.invite("/invite", participant=again), 400)
     site.admin.submit("/participants/P%2001/manage/end", end="")
     site.admin.submit("/participants/P%2001/manage/clinicians")
     assert desired(device).ends_ms is None and "No participants yet" in nurse.read("/")
@@ -75,9 +75,9 @@ def test_a_sheet_invites_everyone_or_nobody(any_site):
 
     def upload(last_row):
         text = f"\ufeffParticipant;End date;Clinician;Phone\r\nP001;25.03.2026;Nurse;1\r\n{last_row}\r\n"
-        return any_site.admin.submit("/invite/file", {"file": text.encode()}, study="default")
+        return any_site.admin.invite("/invite/file", {"file": text.encode()}, study="default")
 
-    assert "no account named 'nobody'" in text_of(upload("P002;;nobody;"), 404)
+    assert "no account named 'nobody'" in text_of(upload("P002;;nobody;"), 400)
     assert "has passed" in text_of(upload("P002;15.02.2026;;"), 400)
     assert any_site.all(schema.participants) == []
     response = upload("P002;;;")
@@ -93,14 +93,14 @@ def test_a_corrected_sheet_takes_a_participant_from_the_wrong_clinician(any_site
     wrong, right = any_site.clinician("wrong"), any_site.clinician("right")
     for names in ("wrong", "right Right"):
         codes(
-            any_site.admin.submit("/invite/file", {"file": f"participant,clinicians\nP001,{names}".encode()})
+            any_site.admin.invite("/invite/file", {"file": f"participant,clinicians\nP001,{names}".encode()})
         )
     assert [len(each.get("/api/v1/participants").json()) for each in (wrong, right)] == [0, 1]
 
 
 @pytest.mark.parametrize("hours", [-10, 0, 13])
 def test_the_last_day_is_shown_as_it_was_typed_before_the_device_is_heard(site, hours):
-    site.admin.submit("/invite", participant="P001", end="2026-03-01", utc_offset=60 * hours)
+    site.admin.invite("/invite", participant="P001", end="2026-03-01", utc_offset=60 * hours)
     assert 'value="2026-03-01"' in site.admin.get("/participants/P001/manage").text
 
 
@@ -109,8 +109,8 @@ def test_a_device_is_replaced_and_revoked_only_through_its_own_participant(site)
     address = "/participants/P001/manage/devices"
     assert [
         site.admin.submit(f"{address}/2/{verb}").status_code for verb in ("revoke", "clear", "replace")
-    ] == [404, 404, 400]
-    new = Device(site.hub, code=codes(site.admin.submit(f"{address}/1/replace"))[0]).enrol()
+    ] == [404, 404, 404]
+    new = Device(site.hub, code=codes(site.admin.invite(f"{address}/1/replace"))[0]).enrol()
     site.admin.submit(f"{address}/3/revoke")
     assert "Erasure pending" in site.admin.read("/devices")
     assert [desired(device).order for device in (old, new, other)] == ["stop", "erase", "run"]

@@ -16,7 +16,7 @@ def at(text):
 
 
 def invited(site, **browser):
-    response = site.admin.submit("/invite", participant="P001", end="2026-07-01", **browser)
+    response = site.admin.invite("/invite", participant="P001", end="2026-07-01", **browser)
     return Device(site.hub, code=codes(response)[0]).enrol()
 
 

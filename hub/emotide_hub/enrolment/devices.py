@@ -30,7 +30,7 @@ def status(device: Row[Any], now: float) -> str:
     if device.wiped_at is not None:
         return "wiped"
     if device.order == "stop":
-        return "stopped" if device.seen_version >= device.version else "stopping"
+        return "stopped" if device.seen_version >= (device.stop_version or device.version) else "stopping"
     return "erasing" if device.order == "erase" else "active"
 
 
@@ -39,7 +39,10 @@ def touch(connection: Connection, which: ColumnElement[bool], **values: Any) -> 
     # Locked in the order in which ingest locks them.
     locked = select(devices.c.id).where(which).order_by(devices.c.participant, devices.c.id).with_for_update()
     statement = devices.update().where(devices.c.id.in_(locked))
-    connection.execute(statement.values(version=devices.c.version + 1, due_at=0, **values))
+    # A device that has confirmed a stop owes no answer to later changes.
+    stop_version = case((devices.c.order == "stop", func.coalesce(devices.c.stop_version, devices.c.version)))
+    changes = {"version": devices.c.version + 1, "due_at": 0, "stop_version": stop_version}
+    connection.execute(statement.values(changes | values))
 
 
 def stop(connection: Connection, which: ColumnElement[bool], at: float) -> None:

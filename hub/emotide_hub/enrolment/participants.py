@@ -1,35 +1,22 @@
 """Inviting, withdrawing and erasing participants."""
 
-import hashlib
 import re
 import secrets
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 from sqlalchemy import Connection, Row, func, select
 
 from emotide.errors import InputError
-from emotide.protocol.invite import Invite
-from emotide_hub.enrolment import devices, logins, studies, zones
+from emotide_hub.enrolment import devices, invitations, studies, zones
+from emotide_hub.enrolment.invitations import Invitation
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import drop_traces, insert
 from emotide_hub.store.hub import DEFAULT_STUDY, Hub
 from emotide_hub.store.schema import participants
 
-INVITE_SECONDS = 14 * 86_400
 LATEST_END = 2**33  # Unix seconds that the wire can carry
-
-
-@dataclass(frozen=True)
-class Invitation:
-    code: str  # a secret, which the hub does not keep
-    participant: int
-    device: int
-    expires_at: float
-    loopback: bool  # it works on the hub's own machine only
 
 
 def check_code(text: str) -> str:
@@ -75,7 +62,7 @@ def invite(
 ) -> Invitation:
     """Invite a device for a new participant, or a known one. Once it enrols, the one it `replaces` stops."""
     code, now = check_code(code), hub.now()
-    name, secret = secrets.token_hex(8), secrets.token_bytes(16)
+    name = secrets.token_hex(8)
     with hub.write() as connection:
         study_id = studies.find(connection, study or DEFAULT_STUDY).id
         values = {"code": code, "study": study_id, "simulated": simulated, "created_at": now}
@@ -98,22 +85,14 @@ def invite(
             name=name,
             participant=participant.id,
             invited_at=now,
-            invite_expires_at=now + INVITE_SECONDS,
-            invite_hash=hashlib.sha256(secret).digest(),
+            invite_expires_at=now + invitations.SECONDS,
+            invite_hash=invitations.hash_for(hub, name),
             replaces=replaces,
             due_at=0,
         )
-        device = connection.execute(statement.returning(schema.devices.c.id)).scalar_one()
-        signers = connection.execute(select(schema.fleet.c.signers)).scalar_one()
+        device = connection.execute(statement.returning(schema.devices)).one()
         ledger.note(hub, connection, participant.id)
-
-    broker = hub.config.for_devices()
-    if hub.config.issues_logins:
-        username = logins.invite_login(name)
-        broker = msgspec.structs.replace(broker, username=username, password=logins.password(hub, username))
-    keys = [bytes.fromhex(signer) for signer in signers]
-    text = Invite(hub.fleet, name, secret, bytes(hub.key.public_key), keys, broker).code
-    return Invitation(text, participant.id, device, now + INVITE_SECONDS, broker.loopback)
+        return invitations.of(hub, connection, device)
 
 
 def set_end(hub: Hub, code: str, ends_at: float | None, zone: str | None = None) -> None:
@@ -139,6 +118,30 @@ def move(
             ledger.note(hub, connection, participant)
 
 
+def change_study(hub: Hub, code: str, study: str) -> None:
+    """Their records go with them, and their devices take that study's settings."""
+    with hub.write() as connection:
+        participant = find(connection, code, lock=True)
+        if participant.erased_at is not None:
+            raise InputError(f"{code} was erased")
+        values = {"study": studies.find(connection, study).id, "revision": participants.c.revision + 1}
+        connection.execute(participants.update().filter_by(id=participant.id).values(values))
+        devices.touch(connection, schema.devices.c.participant == participant.id)
+        ledger.note(hub, connection, participant.id)
+
+
+def close_erasure_request(hub: Hub, code: str) -> None:
+    """Without erasing. They stay withdrawn."""
+    with hub.write() as connection:
+        participant = find(connection, code, lock=True)
+        if participant.erasure_requested_at is None or participant.erased_at is not None:
+            raise InputError(f"{code} has no open request for erasure")
+        connection.execute(
+            participants.update().filter_by(id=participant.id).values(erasure_requested_at=None)
+        )
+        ledger.note(hub, connection, participant.id)
+
+
 def withdraw(hub: Hub, code: str) -> None:
     """Stop collection, and keep what was collected. A new invite lets the participant return."""
     with hub.write() as connection:
@@ -157,7 +160,7 @@ def reinstate(hub: Hub, code: str) -> None:
         device = schema.devices.c
         stopped = (device.participant == participant.id) & (device.stopped_at == participant.withdrawn_at)
         going = stopped & (device.order == "stop") & device.wiped_at.is_(None)
-        devices.touch(connection, going, order="run", stopped_at=None)
+        devices.touch(connection, going, order="run", stopped_at=None, stop_version=None)
         ledger.note(hub, connection, participant.id)
 
 

@@ -4,11 +4,11 @@ import hashlib
 import hmac
 from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, literal, select
 
 from emotide.protocol import wire
 from emotide.protocol.sealing import Rejected
-from emotide_hub.enrolment import devices
+from emotide_hub.enrolment import devices, invitations
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.hub import Hub
 
@@ -27,12 +27,34 @@ def enrol(hub: Hub, connection: Connection, device: Row[Any], key: bytes, reques
     if now > device.invite_expires_at:
         return "this invite has expired"
 
-    connection.execute(
-        schema.devices.update().filter_by(id=device.id).values(public_key=key, enrolled_at=now)
+    # `device` is older than an enrolment earlier in this transaction.
+    claim = (
+        schema.devices.update().filter_by(id=device.id, order="run").values(public_key=key, enrolled_at=now)
     )
+    if not connection.execute(claim).rowcount:
+        return "this invite was cancelled"
+    columns = schema.devices.c
+    spare = columns.replaces.is_(None) | (columns.replaces == device.replaces)  # not those for another device
+    devices.order_erasure(
+        connection, (columns.participant == device.participant) & invitations.UNUSED & spare, now
+    )
+    _inherit_releases(connection, device)
     participant = schema.participants.update().filter_by(id=device.participant).values(withdrawn_at=None)
     connection.execute(participant.values(simulated=True) if request.simulated else participant)
     if device.replaces is not None:
         devices.stop(connection, schema.devices.c.id == device.replaces, now)
     ledger.note(hub, connection, device.participant)
     return None
+
+
+def _inherit_releases(connection: Connection, device: Row[Any]) -> None:
+    """A release for a participant is for their later devices too."""
+    targets, releases = schema.release_targets, schema.releases.c
+    halted = select(releases.number).where(releases.halted.is_not(None))
+    earlier = (
+        select(literal(device.id), targets.c.release, targets.c.participant)
+        .join(schema.releases)
+        .where(targets.c.participant == device.participant)
+        .where(releases.repeats.is_(None) | releases.repeats.not_in(halted))
+    )
+    connection.execute(targets.insert().from_select(["device", "release", "participant"], earlier.distinct()))

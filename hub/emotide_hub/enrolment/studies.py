@@ -18,17 +18,8 @@ def settings(stored: Mapping[str, Any]) -> wire.Settings:
     return msgspec.convert(stored, wire.Settings)
 
 
-def parse(fields: Mapping[str, Any]) -> wire.Settings:
-    """Settings from a form, whose numbers and truths may be text."""
-    try:
-        parsed = msgspec.convert(fields, wire.Settings, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"the study's settings cannot be used: {error}") from None
-    if len(set(parsed.classes)) < len(parsed.classes):
-        raise InputError("a class is named twice")
-    if not parsed.consent_text.strip():
-        raise InputError("the consent text is empty")
-    return parsed
+def names(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(schema.studies.c.name).order_by(schema.studies.c.id)))
 
 
 def find(connection: Connection, name: str) -> Row[Any]:
@@ -53,13 +44,32 @@ def create(hub: Hub, name: str, settings: wire.Settings | None = None) -> int:
 
 def update(hub: Hub, study: int, settings: wire.Settings) -> None:
     with hub.write() as connection:
-        statement = schema.studies.update().filter_by(id=study).values(settings=_checked(settings))
-        if not connection.execute(statement).rowcount:
-            raise InputError(f"there is no study {study}")
+        save(connection, study, settings)
+
+
+def locked(connection: Connection, study: int) -> wire.Settings:
+    """Nobody else changes them until the transaction ends."""
+    query = select(schema.studies.c.settings).filter_by(id=study).with_for_update(key_share=True)
+    if (stored := connection.scalar(query)) is None:
+        raise InputError(f"there is no study {study}")
+    return settings(stored)
+
+
+def save(connection: Connection, study: int, settings: wire.Settings) -> None:
+    if settings != locked(connection, study):
+        connection.execute(schema.studies.update().filter_by(id=study).values(settings=_checked(settings)))
         members = select(schema.participants.c.id).filter_by(study=study)
         devices.touch(connection, schema.devices.c.participant.in_(members))
 
 
-def _checked(settings: wire.Settings) -> Any:
+def _checked(unchecked: wire.Settings) -> Any:
     # A struct is not checked when it is made, and devices would refuse every reply that held a bad one.
-    return msgspec.to_builtins(parse(msgspec.to_builtins(settings)))
+    try:
+        parsed = settings(msgspec.to_builtins(unchecked))
+    except msgspec.ValidationError as error:
+        raise InputError(f"the study's settings cannot be used: {error}") from None
+    if len(set(parsed.classes)) < len(parsed.classes):
+        raise InputError("a class is named twice")
+    if not parsed.consent_text.strip():
+        raise InputError("the consent text is empty")
+    return msgspec.to_builtins(parsed)

@@ -25,8 +25,8 @@ def tell_audience(connection: Connection, number: int) -> None:
     devices.touch(connection, schema.devices.c.id.in_(select(_targets.device).filter_by(release=number)))
 
 
-def review(hub: Hub) -> None:
-    """Called every few seconds, since a device that falls silent sends nothing to set it off."""
+def failing(hub: Hub) -> dict[int, str]:
+    """The live releases that must be halted, and why."""
     state = progress.state(hub.now())
     failed = state.in_(progress.FAILED) & ~_targets.excused
     suspects = _targets.state.in_(("refused", "restored", "checking", "probation"))
@@ -39,8 +39,8 @@ def review(hub: Hub) -> None:
         troubled = connection.scalars(live.where(suspects, failed).distinct()).all()
         query = live.add_columns(*counts).where(_targets.release.in_(troubled)).group_by(_targets.release)
         rows = connection.execute(query).all() if troubled else []
-    for number, failures, answered, audience in rows:
-        if failures > TOLERATED * (answered if failures >= ENOUGH else audience):
-            with hub.write() as connection:
-                reason = f"{failures} of the {answered} devices that answered have failed"
-                halt(hub, connection, number, reason)
+    return {
+        number: f"{failures} of the {answered} devices that answered have failed"
+        for number, failures, answered, audience in rows
+        if failures > TOLERATED * (answered if failures >= ENOUGH else audience)
+    }

@@ -37,6 +37,7 @@ class ReleaseProgress:
     audience: str
     halted: str | None  # why
     rolls_back: int | None
+    repeats: int | None  # the release whose bundle it gives again
     counts: dict[str, int]  # devices in each state
     old_accuracy: float | None  # pooled over wearers' held-out reports
     new_accuracy: float | None
@@ -111,6 +112,7 @@ def releases(connection: Connection, now: float, number: int | None = None) -> l
                 "everyone" if row.everyone else ", ".join(studies[row.number]) or f"{tally.total()} chosen",
                 row.halted,
                 row.rolls_back,
+                row.repeats,
                 {name: tally[name] for name in STATES if tally[name]},
                 *_accuracies(score["old"], score["new"], score["reports"]),
                 score["wearers"],

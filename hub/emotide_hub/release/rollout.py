@@ -1,6 +1,5 @@
 """What an operator does with a release: publish, widen, halt and roll back."""
 
-from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -12,7 +11,7 @@ from emotide.bundle.manifest import Manifest
 from emotide.errors import InputError
 from emotide.protocol import signing, wire
 from emotide_hub.enrolment import devices
-from emotide_hub.release import audience, halting, offers, progress, signers
+from emotide_hub.release import audience, halting, offers, progress, repeats, signers
 from emotide_hub.release.audience import Audience
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import insert
@@ -95,7 +94,7 @@ def widen(hub: Hub, number: int, to: str, force: bool = False) -> int:
         row = find(connection, number)
         if offers.unpack(row.signed).signer not in trusted:
             raise InputError(f"release {number} is signed by a retired key: publish its bundle again")
-        if connection.scalar(select(published.c.number).filter_by(rolls_back=number).limit(1)):
+        if row.halted == repeats.ROLLED_BACK:
             raise InputError(f"release {number} has been rolled back: publish its bundle again")
         chosen = audience.choose(connection, to, number)
         if not force and (objection := _objection(progress.releases(connection, hub.now(), number)[0])):
@@ -109,50 +108,89 @@ def widen(hub: Hub, number: int, to: str, force: bool = False) -> int:
             connection.execute(published.update().filter_by(number=number).values(halted=None))
             ledger.note_releases(hub, connection)
         _reach(connection, number, chosen)
+        _mend_if_able(hub, connection, [number])
         return progress.releases(connection, hub.now(), number)[0].devices
 
 
-def halt(hub: Hub, number: int) -> None:
+def halt(hub: Hub, number: int, reason: str = "by the operator") -> None:
     with hub.write() as connection:
-        if find(connection, number).halted is None:
-            halting.halt(hub, connection, number, "by the operator")
+        signers.trusted(connection, lock=True)
+        if (row := find(connection, number)).halted is not None:
+            return
+        # Halting a rollback along with it would leave devices on the release that it undoes.
+        catching_up = select(published.c.number).filter_by(repeats=number, rolls_back=None, halted=None)
+        halted = [number, *connection.scalars(catching_up)]
+        for each in halted:
+            halting.halt(hub, connection, each, reason)
+        if repeats.original(row) == number:  # or it would only be made again
+            _mend_if_able(hub, connection, halted)
+
+
+def review(hub: Hub) -> None:
+    """Called every few seconds, since a device that falls silent sends nothing to set it off."""
+    for number, reason in halting.failing(hub).items():
+        halt(hub, number, reason)
 
 
 def roll_back(hub: Hub, number: int, key: SigningKey | None = None) -> list[int]:
-    """Halt it, and give each of its devices the bundle that it had before, under these new numbers."""
+    """Halt it for good, and give each of its devices the bundle that it had before, under these new numbers.
+
+    A release and its repeats go together.
+    """
     with hub.write() as connection:
         signers.trusted(connection, lock=True)
-        bad, key = find(connection, number), signers.key_for(hub, connection, key)
-        numbers = []
-        for earlier, group in _predecessors(connection, bad).items():
-            parts, facts = {}, {"patience": bad.patience, "rolls_back": number}
-            if earlier:
-                good = find(connection, earlier)
-                parts = _parts(hub, connection, good)
-                facts |= {"model": good.model, "spaces": good.spaces}
-            release = signing.Release(
-                fleet=hub.fleet, number=next_number(connection), parts=parts, rollback=True
+        bad, key = repeats.original(find(connection, number)), signers.key_for(hub, connection, key)
+        if bad == repeats.SHIPPED:
+            raise InputError(
+                f"release {number} is the model that came with the agent, and nothing came before it"
             )
-            _begin(hub, connection, release.number, signing.sign(release, key), Audience(group), facts)
-            numbers.append(release.number)
-        halting.halt(hub, connection, number, "rolled back")
-    return numbers
+        family = [bad, *connection.scalars(select(published.c.number).filter_by(repeats=bad))]
+        for each in family:
+            halting.halt(hub, connection, each, repeats.ROLLED_BACK)
+        return _mend(hub, connection, family, key)
 
 
 def find(connection: Connection, number: int | None) -> Row[Any]:
-    """None means the latest."""
-    query = select(published).order_by(published.c.number.desc()).limit(1)
-    if number is not None:
-        query = query.filter_by(number=number if 0 < number < 2**31 else 0)
+    """None means the latest that was published, and not rolled back if there is one."""
+    if number is None:
+        undone = func.coalesce(published.c.halted, "") == repeats.ROLLED_BACK
+        query = select(published).filter_by(repeats=None, rolls_back=None)
+        query = query.order_by(undone, published.c.number.desc()).limit(1)
+    else:
+        query = select(published).filter_by(number=number if 0 < number < 2**31 else 0)
     if (row := connection.execute(query).first()) is None:
         raise InputError("nothing has been published" if number is None else f"there is no release {number}")
     return row
 
 
-def _parts(hub: Hub, connection: Connection, row: Row[Any]) -> dict[str, signing.Part]:
+def _mend_if_able(hub: Hub, connection: Connection, changed: list[int]) -> None:
+    if key := signers.on_hub(hub).get(signers.trusted(connection)[0]):
+        _mend(hub, connection, changed, key)
+
+
+def _mend(hub: Hub, connection: Connection, changed: list[int], key: SigningKey) -> list[int]:
+    """Make the repeats that these releases' devices need now."""
+    own = set(connection.scalars(select(_targets.device).where(_targets.release.in_(changed))))
+    fleet = [row for row in audience.choose(connection, "all", 0).devices if row.id in own]
+    numbers, patience = [], find(connection, changed[0]).patience
+    for need, group in repeats.needs(connection, fleet).items():
+        release = signing.Release(fleet=hub.fleet, number=next_number(connection), parts={})
+        facts = {"patience": patience, "rolls_back": need.rolls_back or None}
+        if need.repeats != repeats.SHIPPED:
+            good = find(connection, need.repeats)
+            release = msgspec.structs.replace(_statement(hub, connection, good), number=release.number)
+            facts |= {"model": good.model, "spaces": good.spaces, "repeats": good.number}
+        if need.rolls_back:
+            release = msgspec.structs.replace(release, rollback=True)
+        _begin(hub, connection, release.number, signing.sign(release, key), Audience(group), facts)
+        numbers.append(release.number)
+    return numbers
+
+
+def _statement(hub: Hub, connection: Connection, row: Row[Any]) -> signing.Release:
     """Checked first, so that a key is never lent to what somebody has slipped into the database."""
     ever = [*signers.trusted(connection), *(signed.signer for signed in offers.rotations(connection))]
-    return signing.verify(offers.unpack(row.signed), signing.Release, ever, hub.fleet).parts
+    return signing.verify(offers.unpack(row.signed), signing.Release, ever, hub.fleet)
 
 
 def _objection(release: progress.ReleaseProgress) -> str | None:
@@ -165,26 +203,6 @@ def _objection(release: progress.ReleaseProgress) -> str | None:
     if old is not None and new is not None and new < old:
         return f"on {release.reports} held-out self-reports it scores {new:.1%}, against {old:.1%} before"
     return None
-
-
-def _predecessors(connection: Connection, bad: Row[Any]) -> dict[int, list[Row[Any]]]:
-    """Its devices, by the last sound release of another model that each had; 0 where there was none."""
-    history = select(*_targets["device", "release", "state"], *published.c["model", "halted"]).join(published)
-    before, moved_on, own = {}, set(), set()
-    for row in connection.execute(history.order_by(_targets.release)):
-        sound = row.state not in progress.FAILED
-        if row.release == bad.number:
-            own.add(row.device)
-        elif row.release > bad.number:
-            if sound and (row.halted is None or row.state in ("probation", "running")):
-                moved_on.add(row.device)
-        elif sound and row.model != bad.model and (row.halted is None or row.halted == signers.RETIRED):
-            before[row.device] = row.release
-    groups = defaultdict(list)
-    for device in audience.choose(connection, "all", bad.number).devices:
-        if device.id in own and device.id not in moved_on:
-            groups[before.get(device.id, 0)].append(device)
-    return groups
 
 
 def _store(connection: Connection, digest: bytes, data: bytes) -> None:

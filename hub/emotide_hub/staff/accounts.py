@@ -57,9 +57,11 @@ def find(connection: Connection, name: str) -> Row[Any]:
     return row
 
 
-def clinicians(connection: Connection) -> list[Row[Any]]:
+def clinicians(connection: Connection, assigned: Collection[str] = ()) -> list[Row[Any]]:
+    """Those who can be assigned, and those who are."""
+    working = (accounts.c.role == "clinician") & ~accounts.c.disabled
     return list(
-        connection.execute(select(accounts).filter_by(role="clinician", disabled=False).order_by("name"))
+        connection.execute(select(accounts).where(working | accounts.c.name.in_(assigned)).order_by("name"))
     )
 
 
@@ -102,12 +104,34 @@ def disable(hub: Hub, name: str) -> None:
         _shut_out(connection, find(connection, name).id, disabled=True)
 
 
-def assign(hub: Hub, participant: int, names: Collection[str]) -> None:
-    """These clinicians, and no others, see the participant from now on."""
+def assigned(connection: Connection, participant: int) -> set[str]:
+    return set(
+        connection.scalars(select(accounts.c.name).join(assignments).filter_by(participant=participant))
+    )
+
+
+def assignable(connection: Connection, name: str) -> int:
+    account = connection.execute(select(accounts).filter_by(name=plain(name))).first()
+    if account is None:
+        raise InputError(f"there is no account named {name[:64]!r}: add it under Accounts first")
+    if account.disabled:
+        raise InputError(f"the account {account.name!r} is disabled: enable it under Accounts first")
+    return account.id
+
+
+def assign(
+    hub: Hub, participant: int, names: Collection[str], instead_of: Collection[str] | None = None
+) -> None:
+    """These clinicians see the participant from now on, instead of those named, or else of all others."""
+    leaving = delete(assignments).filter_by(participant=participant)
+    if instead_of is not None:
+        named = select(accounts.c.id).where(accounts.c.name.in_(instead_of))
+        leaving = leaving.where(assignments.c.account.in_(named))
     with hub.write() as connection:
-        connection.execute(delete(assignments).where(assignments.c.participant == participant))
-        for account in {find(connection, name).id for name in names}:
-            connection.execute(insert(assignments).values(account=account, participant=participant))
+        connection.execute(leaving)
+        for name in names:
+            row = {"account": assignable(connection, name), "participant": participant}
+            connection.execute(database.insert(connection, assignments).values(row).on_conflict_do_nothing())
         ledger.note(hub, connection, participant)
 
 
@@ -119,6 +143,9 @@ def _shut_out(connection: Connection, account: int, *, disabled: bool) -> None:
 def _change(connection: Connection, account: int, **values: object) -> None:
     connection.execute(update(accounts).where(accounts.c.id == account).values(**values))
     connection.execute(delete(schema.sessions).where(schema.sessions.c.account == account))
+    # Guesses at the old password say nothing of the new one, so a lock-out ends here.
+    name = select(accounts.c.name).filter_by(id=account).scalar_subquery()
+    connection.execute(delete(sign_in_attempts).where(sign_in_attempts.c.name == name))
 
 
 def _count_attempt(hub: Hub, name: str, address: str) -> None:
@@ -137,7 +164,9 @@ def _count_attempt(hub: Hub, name: str, address: str) -> None:
         ):
             return
         connection.execute(delete(sign_in_attempts).where(attempts.id == attempt))
-    raise TooManyAttempts(f"too many wrong passwords: try again in {LIMIT_SECONDS // 60} minutes")
+    raise TooManyAttempts(
+        f"too many wrong passwords: try again in {LIMIT_SECONDS // 60} minutes, or ask for a reset"
+    )
 
 
 def _hash(password: str) -> str:

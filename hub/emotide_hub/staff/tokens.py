@@ -34,7 +34,7 @@ def listed(connection: Connection, who: Viewer) -> list[Row[Any]]:
 def revoke(hub: Hub, who: Viewer, token: int) -> None:
     with hub.write() as connection:
         if not connection.execute(delete(tokens).where(tokens.c.id == token, _within_reach(who))).rowcount:
-            raise NotFound("you have no such token")
+            raise NotFound("that token has been revoked already, or is not yours")
 
 
 def _within_reach(who: Viewer) -> ColumnElement[bool]:

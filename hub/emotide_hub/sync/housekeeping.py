@@ -17,7 +17,7 @@ from emotide.protocol import wire
 from emotide.protocol.broker import down_topic
 from emotide.protocol.mqtt import Connection
 from emotide_hub.enrolment import logins
-from emotide_hub.release import halting
+from emotide_hub.release import rollout
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import devices
 from emotide_hub.sync.ingest import seal_for
@@ -71,7 +71,7 @@ class Housekeeping:
                 return
             try:
                 if tick % 4 == 0 and self._connection.ready.is_set():
-                    halting.review(self._hub)
+                    rollout.review(self._hub)
                 while self._connection.ready.is_set() and not self._stopped.is_set() and self._run():
                     pass
             except Exception:

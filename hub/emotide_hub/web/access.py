@@ -1,6 +1,7 @@
 """What a route asks for in order to be reached: a session, a token, a role, a genuine form."""
 
 import hmac
+import re
 import secrets
 from typing import Annotated
 from urllib.parse import quote, urlencode
@@ -61,7 +62,7 @@ async def genuine_form(request: Request, hub: TheHub) -> FormData:
     sent, expected = str(form.get("csrf", "")).encode(errors="replace"), csrf_token(hub, cookie(request))
     own_page = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
     if not (cookie(request) and own_page and hmac.compare_digest(sent, expected.encode())):
-        raise HTTPException(403, "this form has expired, or came from another site: reload the page")
+        raise HTTPException(403, "this form has expired, or came from another site: refresh the page")
     if any(isinstance(value, str) and "\0" in value for _, value in form.multi_items()):
         raise InputError("the form holds a control character")
     return form
@@ -77,12 +78,31 @@ async def _fields(form: Form) -> dict[str, str]:
 Fields = Annotated[dict[str, str], Depends(_fields)]
 
 
+def is_browsing(request: Request) -> bool:
+    """A person will see the answer as a page."""
+    return "text/html" in request.headers.get("accept", "") and "authorization" not in request.headers
+
+
+def own_path(address: str) -> str:
+    """The address if it is a path on this hub, and otherwise the caseload's."""
+    return address if re.fullmatch(r"/(?![/\\])[!-~]*", address) else "/"
+
+
+def came_from(request: Request) -> str:
+    """Other sites get no referrer from this hub's pages, and one that they send can only name its pages."""
+    path = re.match(r"https?://[^/]*(/.*)", request.headers.get("referer", ""))
+    return own_path(path[1] if path else "/")
+
+
+def _sign_in_first(place: str) -> Detour:
+    return Detour("/sign-in" if place == "/" else f"/sign-in?{urlencode({'next': place})}")
+
+
 def signed_in(request: Request, hub: TheHub) -> Viewer:
     viewer = sessions.viewer(hub, cookie(request))
     if viewer is None:
-        back = request.method == "GET" and request.url.path != "/"
         here = quote(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
-        raise Detour(f"/sign-in?{urlencode({'next': here})}" if back else "/sign-in")
+        raise _sign_in_first(here if request.method == "GET" else came_from(request))
     request.state.viewer = viewer
     return viewer
 
@@ -114,6 +134,8 @@ def caller(
 ) -> Viewer:
     """The API only reads, so it takes a session too, for the pages' download links."""
     viewer = tokens.viewer(hub, token.credentials) if token else sessions.viewer(hub, cookie(request))
+    if viewer is None and is_browsing(request):
+        raise _sign_in_first(came_from(request))
     if viewer is None or viewer.needs_password:
         raise HTTPException(401, "the API token is missing, wrong or revoked", {"WWW-Authenticate": "Bearer"})
     request.state.viewer = viewer

@@ -1,6 +1,7 @@
 """The read-only API."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -53,24 +54,26 @@ class Participant(BaseModel):
 
 
 @router.get("/participants")
-def list_participants(hub: TheHub, viewer: Caller) -> list[Participant]:
+def list_participants(request: Request, hub: TheHub, viewer: Caller) -> list[Participant]:
     """The participants that you may see."""
 
     def when(time: float | None) -> str | None:
         return None if time is None else days.iso(time)
 
     with hub.read() as connection:
-        return [
-            Participant(
-                participant=row.code,
-                study=row.study_name,
-                simulated=row.simulated,
-                ends=when(row.ends_at),
-                withdrawn=when(row.withdrawn_at),
-                erased=when(row.erased_at),
-            )
-            for row in viewer.participants(connection)
-        ]
+        people = viewer.participants(connection)
+    request.state.people = [row.code for row in people]
+    return [
+        Participant(
+            participant=row.code,
+            study=row.study_name,
+            simulated=row.simulated,
+            ends=when(row.ends_at),
+            withdrawn=when(row.withdrawn_at),
+            erased=when(row.erased_at),
+        )
+        for row in people
+    ]
 
 
 @router.get("/dictionary")
@@ -109,17 +112,26 @@ def export_data(
     data = Dataset(hub, selection, table, by, detail=asked.detail, cursor=asked.cursor)
     if asked.format == "json":
         rows, cursor = data.page(asked.limit)
+        request.state.people = {row["participant"] for row in rows}
         page = {"columns": data.columns, "rows": rows, "next": cursor}
         return Response(msgspec.json.encode(page), media_type="application/json")
 
+    request.state.people = [person.code for person in selection.participants]
     body: Any
     if asked.format == "fhir":
         body = fhir.chunks(hub, data, Dataset(hub, selection, "reports", "raw"))
     elif asked.format == "csv":
-        body = tables.csv_chunks(data.rows(), data.columns)
+        body = tables.csv_chunks(_noting_whose(request, data), data.columns)
     else:
-        body = tables.jsonl_chunks(data.rows())
+        body = tables.jsonl_chunks(_noting_whose(request, data))
     whose = re.sub(r"[^A-Za-z0-9-]", "_", asked.participant or asked.study or "")
     name = f"{whose}-{table}-{by}.{'fhir.json' if asked.format == 'fhir' else asked.format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return StreamingResponse(body, headers=headers, media_type=_MEDIA[asked.format])
+
+
+def _noting_whose(request: Request, data: Dataset) -> Iterator[dict[str, Any]]:
+    sent = request.state.sent = set()
+    for row in data.rows():
+        sent.add(row["participant"])
+        yield row

@@ -4,15 +4,12 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from emotide.errors import EmotideError
 from emotide_hub.flags import overviews
-from emotide_hub.staff.accounts import TooManyAttempts
-from emotide_hub.staff.viewer import NotFound
 from emotide_hub.store.hub import Hub
 from emotide_hub.web import api
 from emotide_hub.web.access import Detour
@@ -34,6 +31,7 @@ from emotide_hub.web.pages import (
     sign_in,
     study,
 )
+from emotide_hub.web.refusals import refuse
 
 _FOR_ALL = (api, sign_in, scripts, account, caseload, participant)
 _FOR_ADMINISTRATORS = (enrolment, invites, study, accounts, audit, devices, releases)
@@ -52,23 +50,9 @@ def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None
     for router in ROUTERS:
         app.include_router(router, include_in_schema=router is api.router)
     for kind in (EmotideError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _refuse)
+        app.add_exception_handler(kind, refuse)
     app.add_exception_handler(Detour, lambda request, detour: rendering.detour(request, str(detour)))
     app.add_middleware(Auditor, hub=hub)
-    app.add_middleware(Outages, refuse=_refuse)
+    app.add_middleware(Outages, refuse=refuse)
     app.add_middleware(Guard)
     return app
-
-
-def _refuse(request: Request, error: Exception) -> Response:
-    headers = None
-    if isinstance(error, HTTPException):
-        status, reason, headers = error.status_code, error.detail, error.headers
-    elif isinstance(error, RequestValidationError):
-        status, reason = 400, "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
-    else:
-        status = 404 if isinstance(error, NotFound) else 429 if isinstance(error, TooManyAttempts) else 400
-        reason = str(error)
-    if request.url.path.startswith(api.router.prefix) or rendering.from_script(request):
-        return JSONResponse({"detail": reason}, status, headers)
-    return rendering.page(request, "refusal.html", status=status, reason=reason)

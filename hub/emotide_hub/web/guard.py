@@ -2,7 +2,7 @@
 
 from fastapi import HTTPException
 from starlette.datastructures import MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY = 2_000_000  # bytes
@@ -44,5 +44,5 @@ class Guard:
         address = scope["raw_path"] + scope["query_string"]
         if b"%00" in address or len(address) > MAX_ADDRESS:
             detail = f"the address holds a NUL, or is longer than the limit of {MAX_ADDRESS:,} bytes"
-            return await JSONResponse({"detail": detail}, 400)(scope, receive, protected)
+            return await PlainTextResponse(detail, 400)(scope, receive, protected)
         await self._app(scope, limited, protected)

@@ -5,7 +5,7 @@ import argparse
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_hub.enrolment import participants
-from emotide_hub.staff import accounts, tokens
+from emotide_hub.staff import accounts, audit, tokens
 
 
 def invite(arguments: argparse.Namespace) -> None:
@@ -13,6 +13,7 @@ def invite(arguments: argparse.Namespace) -> None:
         with hub.read() as connection:
             participants.check_spelling(connection, [arguments.participant])
         invitation = participants.invite(hub, arguments.participant, study=arguments.study)
+        audit.record_command(hub, "invite participant", participants.check_code(arguments.participant))
         if invitation.loopback:
             say(f"this invite names {hub.config.for_devices()}, so it works on this machine only")
     print(invitation.code)
@@ -20,9 +21,13 @@ def invite(arguments: argparse.Namespace) -> None:
 
 def token(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data, new=True) as hub:
-        print(tokens.create(hub, arguments.name))
+        secret = tokens.create(hub, arguments.name)
+        audit.record_command(hub, "create token", detail=arguments.name)
+    print(secret)
 
 
 def recover(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data) as hub:
-        print(hub.config.origin + accounts.reset(hub, arguments.account))
+        path = accounts.reset(hub, arguments.account)
+        audit.record_command(hub, "reset account", accounts.plain(arguments.account))
+    print(hub.config.origin + path)

@@ -30,7 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     file = {"type": Path, "metavar": "FILE"}
     option("publish", "bundle", metavar="BUNDLE", help="a bundle's path, or a shipped model's name")
     option("sign", "bundle", metavar="BUNDLE", nargs="?", help="a bundle's path, or a shipped model's name")
-    option("widen halt rollback", "number", type=int, nargs="?", metavar="NUMBER", help="default: the latest")
+    option(
+        "widen halt rollback",
+        "number",
+        type=int,
+        nargs="?",
+        metavar="NUMBER",
+        help="default: the latest not rolled back",
+    )
     option("status", "number", type=int, nargs="?", metavar="NUMBER", help="list this release's devices")
     option("key", "file", **file, help="made unless it exists")
     on_hub = "publish status widen halt rollback rotate"

@@ -10,6 +10,7 @@ from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_cli.commands.release.offline import terms
 from emotide_hub.release import rollout
+from emotide_hub.staff import audit
 from emotide_hub.wording import counted
 
 
@@ -39,5 +40,6 @@ def publish(arguments: argparse.Namespace) -> int | None:
         else:
             signed = rollout.sign(hub, bundle, arguments.key and signing.read_key(arguments.key), **chosen)
         number = rollout.publish(hub, bundle, signed, arguments.to, patience=arguments.patience * 3600)
+        audit.record_command(hub, "publish release", f"release {number}", f"{bundle.id} to {arguments.to}")
     print(f"Release {number}, {bundle.id}, is offered to {counted(devices, 'device')}.")
     return None

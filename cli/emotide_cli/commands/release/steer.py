@@ -5,6 +5,7 @@ import argparse
 from emotide.protocol import signing
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_hub.release import rollout, signers
+from emotide_hub.staff import audit
 from emotide_hub.store.hub import Hub
 from emotide_hub.wording import counted
 
@@ -13,12 +14,16 @@ def widen(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data) as hub:
         number = _number(hub, arguments)
         count = rollout.widen(hub, number, arguments.to, arguments.force)
+        audit.record_command(
+            hub, "widen release", f"release {number}", f"to {arguments.to}{' by force' * arguments.force}"
+        )
     print(f"Release {number} is offered to {counted(count, 'device')}.")
 
 
 def halt(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data) as hub:
         rollout.halt(hub, number := _number(hub, arguments))
+        audit.record_command(hub, "halt release", f"release {number}")
     print(f"Release {number} is halted. Devices that run it go on doing so; 'rollback' takes it from them.")
 
 
@@ -26,6 +31,7 @@ def rollback(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data) as hub:
         number = _number(hub, arguments)
         numbers = rollout.roll_back(hub, number, arguments.key and signing.read_key(arguments.key))
+        audit.record_command(hub, "roll back release", f"release {number}")
     undone = (
         f"rolled back by release {', '.join(map(str, numbers))}" if numbers else "no device needs a rollback"
     )
@@ -42,6 +48,7 @@ def rotate(arguments: argparse.Namespace) -> None:
                 hub, arguments.key and signing.read_key(arguments.key), successor
             )
         halted = signers.rotate(hub, handover, successor)
+        audit.record_command(hub, "rotate signing key")
     print("The old key is retired.")
     for number in halted:
         print(f"Release {number} is halted, since the new key has not signed it.")

@@ -3,8 +3,10 @@
 from fastapi import APIRouter, Depends, Request, Response
 
 from emotide.errors import InputError
+from emotide_hub import validation
 from emotide_hub.staff import accounts, sessions, tokens
 from emotide_hub.staff.viewer import Viewer
+from emotide_hub.validation import FieldError
 from emotide_hub.web import access, auditor
 from emotide_hub.web.access import Fields, Member, RowId, SignedIn, TheHub
 from emotide_hub.web.pages import sign_in
@@ -23,19 +25,21 @@ def change_password(request: Request, hub: TheHub, viewer: SignedIn, fields: Fie
     if viewer.account is None:
         raise InputError("the operator has no password: make an account with 'emotide hub init'")
     if fields.get("password") != fields.get("again"):
-        raise InputError("the two new passwords differ")
+        raise FieldError("again", "the two new passwords differ")
     current = fields.get("current", "")
     if not viewer.needs_password and not accounts.authenticate(
         hub, viewer.name, current, auditor.address(request)
     ):
-        raise InputError("the current password is wrong")
-    accounts.set_password(hub, viewer.account, fields.get("password", ""))
+        raise FieldError("current", "the current password is wrong")
+    with validation.field("password"):
+        accounts.set_password(hub, viewer.account, fields.get("password", ""))
     return sign_in.enter(request, sessions.start(hub, viewer.account), "/")
 
 
 @router.post("/tokens")
 def create_token(request: Request, hub: TheHub, viewer: Member, fields: Fields) -> Response:
-    return _page(request, hub, viewer, tokens.create(hub, fields.get("name", ""), viewer.account))
+    with validation.field("name"):
+        return _page(request, hub, viewer, tokens.create(hub, fields.get("name", ""), viewer.account))
 
 
 @router.post("/tokens/{token}/revoke")

@@ -1,12 +1,16 @@
 """Everyone's accounts."""
 
+from typing import Any
+
 from fastapi import Request, Response
-from sqlalchemy import func, select
+from sqlalchemy import Row, func, select
 
 from emotide.errors import InputError
+from emotide_hub import validation
 from emotide_hub.staff import accounts, sessions
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store import schema
+from emotide_hub.web import edits
 from emotide_hub.web.access import Fields, Member, TheHub, administrators_router
 from emotide_hub.web.pages.rendering import page, public_url, redirect
 
@@ -22,26 +26,32 @@ def view_accounts(request: Request, hub: TheHub) -> Response:
 def create_account(request: Request, hub: TheHub, fields: Fields) -> Response:
     name, role = accounts.plain(fields.get("name", "")), fields.get("role", "")
     request.state.subject, request.state.detail = name, role
-    return _page(request, hub, name, sessions.link(hub, accounts.create(hub, name, role), "/account"))
+    with validation.field("name"):
+        account = accounts.create(hub, name, role)
+    return _page(request, hub, name, sessions.link(hub, account, "/account"))
 
 
 @router.post("/accounts/{name}/reset")
-def reset_account(name: str, request: Request, hub: TheHub, viewer: Member) -> Response:
-    return _page(request, hub, name, accounts.reset(hub, _another(hub, viewer, name)))
+def reset_account(name: str, request: Request, hub: TheHub, viewer: Member, fields: Fields) -> Response:
+    account = _another(hub, viewer, name)
+    # A reset also enables, and "Enable" also resets.
+    edits.check_unchanged(fields, "this account", account.disabled)
+    return _page(request, hub, account.name, accounts.reset(hub, account.name))
 
 
 @router.post("/accounts/{name}/disable")
 def disable_account(name: str, request: Request, hub: TheHub, viewer: Member) -> Response:
-    accounts.disable(hub, _another(hub, viewer, name))
+    accounts.disable(hub, _another(hub, viewer, name).name)
     return redirect(request, "/accounts")
 
 
-def _another(hub: TheHub, viewer: Viewer, name: str) -> str:
+def _another(hub: TheHub, viewer: Viewer, name: str) -> Row[Any]:
     """So that the last administrator cannot shut everyone out."""
     with hub.read() as connection:
-        if accounts.find(connection, name).id == viewer.account:
-            raise InputError("another administrator must do this to your own account")
-    return name
+        account = accounts.find(connection, name)
+    if account.id == viewer.account:
+        raise InputError("another administrator must do this to your own account")
+    return account
 
 
 def _page(request: Request, hub: TheHub, name: str = "", path: str = "") -> Response:

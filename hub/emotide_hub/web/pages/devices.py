@@ -33,6 +33,7 @@ def view_devices(request: Request, hub: TheHub, skip: Skip = 0) -> Response:
     )
     shown, next_skip = paged(found, skip)
     listed = [(row, status, devices.health(row)) for row, status in shown]
+    request.state.people = [row.code for row, _ in shown]
     statuses = Counter(status for _, status in found)
     return page(
         request, "devices.html", devices=listed, statuses=statuses, next_skip=next_skip, refusals=counts

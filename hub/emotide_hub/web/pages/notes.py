@@ -21,16 +21,17 @@ def listed(connection: Connection, participant: int) -> list[Row[Any]]:
 
 
 def add(hub: Hub, viewer: Viewer, participant: int, date: str, text: str) -> None:
-    row = {
-        "day": days.parse_day(date, "note's date"),
-        "text": validation.text(text, "note", MAX_LENGTH, lines=True),
-    }
+    with validation.field("date"):
+        day = days.parse_day(date, "note's date")
+    with validation.field("text"):
+        text = validation.text(text, "note", MAX_LENGTH, lines=True)
+    row = {"participant": participant, "day": day, "text": text, "author": viewer.name}
     with hub.write() as connection:
         if not is_kept(connection, participant):
             raise InputError("this participant has been erased")
-        connection.execute(
-            insert(notes).values(**row, participant=participant, author=viewer.name, written_at=hub.now())
-        )
+        # It comes twice where the answer to the first was lost.
+        if not connection.scalar(select(notes.c.id).filter_by(**row).limit(1)):
+            connection.execute(insert(notes).values(**row, written_at=hub.now()))
 
 
 def remove(hub: Hub, viewer: Viewer, participant: int, note: int) -> None:
@@ -39,4 +40,4 @@ def remove(hub: Hub, viewer: Viewer, participant: int, note: int) -> None:
         if not connection.execute(
             statement if viewer.administrator else statement.filter_by(author=viewer.name)
         ).rowcount:
-            raise NotFound("you have no such note")
+            raise NotFound("that note has been deleted already, or is not yours")

@@ -1,15 +1,25 @@
 """Each release's roll-out, and which device runs what."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 
+from emotide_hub import validation
 from emotide_hub.release import progress, rollout
 from emotide_hub.staff.viewer import NotFound
+from emotide_hub.web import edits
 from emotide_hub.web.access import Fields, RowId, TheHub, administrators_router
 from emotide_hub.web.pages.rendering import Skip, page, paged, redirect
 
 router = administrators_router("")
+
+
+def _number(number: RowId, request: Request) -> int:
+    request.state.subject = f"release {number}"
+    return number
+
+
+Number = Annotated[int, Depends(_number)]
 
 
 @router.get("/releases")
@@ -18,25 +28,28 @@ def view_releases(request: Request, hub: TheHub, skip: Skip = 0) -> Response:
 
 
 @router.get("/releases/{number}")
-def view_release(number: RowId, request: Request, hub: TheHub, skip: Skip = 0) -> Response:
+def view_release(number: Number, request: Request, hub: TheHub, skip: Skip = 0) -> Response:
     return _releases(request, hub, "release.html", number, skip)
 
 
 @router.post("/releases/{number}/widen")
-def widen_release(number: RowId, request: Request, hub: TheHub, fields: Fields) -> Response:
+def widen_release(number: Number, request: Request, hub: TheHub, fields: Fields) -> Response:
     request.state.detail = fields.get("to", "") + " by force" * ("force" in fields)
-    rollout.widen(hub, number, fields.get("to", ""), "force" in fields)
+    with hub.read() as connection:  # force would lift a halt that its user has not seen
+        edits.check_unchanged(fields, "this release", rollout.find(connection, number).halted)
+    with validation.field("to"):
+        rollout.widen(hub, number, fields.get("to", ""), "force" in fields)
     return redirect(request, f"/releases/{number}")
 
 
 @router.post("/releases/{number}/halt")
-def halt_release(number: RowId, request: Request, hub: TheHub) -> Response:
+def halt_release(number: Number, request: Request, hub: TheHub) -> Response:
     rollout.halt(hub, number)
     return redirect(request, f"/releases/{number}")
 
 
 @router.post("/releases/{number}/roll-back")
-def roll_back_release(number: RowId, request: Request, hub: TheHub) -> Response:
+def roll_back_release(number: Number, request: Request, hub: TheHub) -> Response:
     rollout.roll_back(hub, number)
     return redirect(request, "/releases")
 
@@ -48,5 +61,6 @@ def _releases(request: Request, hub: TheHub, template: str, number: int | None, 
             raise NotFound(f"there is no release {number}")
         found = progress.devices(connection, hub.now(), number)
     shown, next_skip = paged(sorted(found, key=lambda one: one.state not in progress.FAILED), skip)
+    request.state.people = [one.participant for one in shown]
     values: dict[str, Any] = {"states": progress.STATES, "failed": progress.FAILED, "next_skip": next_skip}
     return page(request, template, releases=releases, devices=shown, **values)

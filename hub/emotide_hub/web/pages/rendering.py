@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from emotide.protocol.refusals import explain_refusals
 from emotide_hub import days, wording
-from emotide_hub.web import access
+from emotide_hub.web import access, edits
 from emotide_hub.web.pages import alerts
 
 PAGE = 500  # rows
@@ -41,6 +41,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters.update(
     ago=wording.ago,
+    stamp=edits.stamp,
     refusals=explain_refusals,
     sparkline=sparkline,
     lasting=wording.lasting,
@@ -65,6 +66,7 @@ def page(request: Request, template: str, *, status: int = 200, secret: str = ""
         csrf=access.csrf_token(hub, secret or access.cookie(request)),
         alerts=list(alerts.of(request)),
         here=request.url.path,
+        about=request.path_params.get("participant") if status < 400 else None,
         now=hub.now(),
         **values,
     )
@@ -87,7 +89,7 @@ def redirect(request: Request, path: str) -> Response:
 
 def detour(request: Request, path: str) -> Response:
     if from_script(request):
-        return JSONResponse({"detail": "you are signed out: copy what you typed, then reload the page"}, 401)
+        return JSONResponse({"detail": "you are signed out"}, 401)
     return redirect(request, path)
 
 

@@ -5,17 +5,21 @@ import gzip
 import hashlib
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Literal
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from emotide_hub.web import access
 
 router = APIRouter(dependencies=[Depends(access.signed_in)])
+_FILES = {path.stem: path for path in Path(__file__).with_name("static").glob("*.js")} | {
+    "plotly": Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+}
 
 
 @router.get("/scripts/{file}.js")
-def script(file: Literal["plotly", "charts", "forms"], request: Request) -> Response:
+def script(file: str, request: Request) -> Response:
+    if file not in _FILES:
+        raise HTTPException(404)
     packed, tag = _load(file)
     headers = {"ETag": tag, "Cache-Control": "private, no-cache", "Vary": "Accept-Encoding"}
     if request.headers.get("if-none-match") == tag:
@@ -27,8 +31,5 @@ def script(file: Literal["plotly", "charts", "forms"], request: Request) -> Resp
 
 @functools.cache
 def _load(file: str) -> tuple[bytes, str]:
-    path = Path(__file__).with_name("static") / f"{file}.js"
-    if file == "plotly":
-        path = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-    text = path.read_bytes()
+    text = _FILES[file].read_bytes()
     return gzip.compress(text, 4), f'W/"{hashlib.sha256(text).hexdigest()[:16]}"'

@@ -19,6 +19,8 @@ router = APIRouter()
 
 @router.get("/sign-in")
 def sign_in_form(request: Request, hub: TheHub, next: str = "/") -> Response:
+    if sessions.viewer(hub, access.cookie(request)):
+        return redirect(request, access.own_path(next))
     return _form(request, hub, next)
 
 
@@ -34,9 +36,7 @@ def sign_in(request: Request, hub: TheHub, fields: Fields) -> Response:
         request.state.actor = accounts.find(connection, name).name
     if account is None:
         return _form(request, hub, next, name, 401, "the name or the password is wrong")
-    return enter(
-        request, sessions.start(hub, account), next if re.fullmatch(r"/\w[\w/%.?=&+-]*", next) else "/"
-    )
+    return enter(request, sessions.start(hub, account), access.own_path(next))
 
 
 @router.get("/enter")
@@ -58,6 +58,15 @@ def open_link(request: Request, hub: TheHub, fields: Fields) -> Response:
     if sessions.viewer(hub, access.cookie(request)):
         return redirect(request, "/")
     raise HTTPException(401, "this link has been used or has expired: sign in, or ask for a new one")
+
+
+@router.get("/pulse")
+def pulse(request: Request, hub: TheHub, viewer: SignedIn, participant: str | None = None) -> dict[str, str]:
+    """Each open page asks whether it may go on showing what it does."""
+    if participant is not None:
+        with hub.read() as connection:
+            viewer.participant(connection, participant)
+    return {"viewer": viewer.name, "csrf": access.csrf_token(hub, access.cookie(request))}
 
 
 @router.post("/sign-out")
