@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv-demo/installed
 	.venv-demo/bin/emotide demo $(ARGS)
 
-test: .venv/installed $(if $(shell command -v npm),tests/phone/node_modules)
+test: .venv/installed $(if $(shell command -v npm),tests/phone/node_modules tests/web/node_modules)
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/installed
@@ -39,8 +39,8 @@ listening: .venv/installed
 	$(BIN)/emotide export build/$@.pt --like is09 --out $(MODELS)/is09.emotide
 	$(BIN)/emotide export build/$@.pt --like default --out $(MODELS)/default.emotide
 
-tests/phone/node_modules: tests/phone/package.json
-	npm install --prefix tests/phone --ignore-scripts --no-audit --no-fund --no-package-lock
+tests/%/node_modules: tests/%/package.json
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --no-package-lock
 	touch $@
 
 .venv/installed: EXTRAS = dev

@@ -4,7 +4,7 @@ Half of a speaker's clips are reported, three a day after a set-up; the days are
 """
 
 import argparse
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from emotide.audio import RATE
 from emotide_hub.flags import detection
 from emotide_hub.flags.history import History
 from emotide_training import corpora
+from tests import voices
 from tests.fleet import CLASSES
 from tests.web.drift import BASELINE, is_sadness_up
 from tests.web.lives import daily_shares
@@ -35,8 +36,8 @@ def classifiers(model, clips, random):
         for index in random.choice(4, 3) if day else [*range(4)] * 2:
             tracker.report(clips[index][random.choice(pools[index][1::2])], CLASSES[index])
         tracker.adapt()
-        probabilities = tracker.predict(features)
-        readings.append((np.array(tracker.labels(probabilities), object), probabilities))
+        error = tracker.classify(voices.sentences()[0], RATE).error
+        readings.append((tracker.weigh(features), tracker.predict(features), error))
     return readings
 
 
@@ -47,15 +48,18 @@ def history(readings, sadness, seed, kept):
     for day, shares in enumerate(daily_shares(random, sadness, 0.5)):
         if day and kept:
             pair = (
-                yardstick.Reading("model", at, readings[at][0][recent].tolist(), readings[at][1][recent])
+                yardstick.Reading("model", at, readings[at][0][recent], readings[at][1][recent])
                 for at in (day - 1, day)
             )
             if bridge := yardstick.bridge(*pair, CLASSES):
                 result.bridges.append((1, bridge))
         heard = STOCK * random.choice(4, 300, p=shares) + random.integers(STOCK, size=300)
         recent = np.r_[recent, heard][-kept:]
-        for label, count in Counter(readings[day][0][heard].tolist()).items():
-            result.slices.append((day, 1, "model", day, label or "", count, 3_000 * count, -55 * count))
+        # The flags use the labels only to add up the speech, so each class is given its weight's worth.
+        for label, weight in zip(CLASSES, readings[day][0][heard].sum(axis=0).tolist(), strict=True):
+            ms = 3_000 * weight
+            sums = weight, ms, -55 * weight, weight, ms * readings[day][2], ms
+            result.slices.append((day, 1, "model", day, label, *map(round, sums)))
     return result
 
 

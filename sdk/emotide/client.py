@@ -18,12 +18,15 @@ Table = Literal["estimates", "reports", "prompts", "coverage"]
 
 
 class Filters(TypedDict, total=False):
+    """Which rows to give. docs/data.md describes each."""
+
     participant: str | None  # give this or a study
     study: str | None
     since: str | date | None  # ISO 8601, a date or a datetime; without an offset, on the wearer's clock
     before: str | date | None
     by: Literal["raw", "hour", "day"] | None
     detail: bool
+    unverified: bool | None  # whether such speech counts; by default it is in raw rows, and in no share
 
 
 class Client:
@@ -48,9 +51,11 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Let go of the connections, as leaving a `with` block does."""
         self._http.close()
 
     def participants(self) -> list[dict[str, Any]]:
+        """Those that the token may see, with their study and the times of end, withdrawal and erasure."""
         with self._get("participants") as response:
             return msgspec.json.decode(response.read())
 
@@ -90,7 +95,7 @@ class Client:
         query = {
             name: value.isoformat() if isinstance(value, date) else str(value)
             for name, value in filters.items()
-            if value is not None and value is not False
+            if value is not None
         }
         begun = False
         try:

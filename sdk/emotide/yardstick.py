@@ -1,8 +1,7 @@
-"""Measure how far a change of model or personalisation moves the labels, on the wearer's own speech."""
+"""Measure how far a change of model or personalisation moves the shares, on the wearer's own speech."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from emotide.protocol import wire
+from emotide.share import possible
 
 if TYPE_CHECKING:
     from emotide import Estimate, Tracker
@@ -23,12 +23,12 @@ class Reading(NamedTuple):
 
     model: str
     round: int
-    labels: Sequence[str | None]
-    probabilities: ArrayLike  # [utterance, class]
+    weights: ArrayLike  # [utterance, class]
+    probabilities: ArrayLike
 
 
 class Yardstick:
-    """The features of recent utterances, in memory only. Just the sums of their labels leave it.
+    """The features of recent utterances, in memory only. Just the sums of their weights leave it.
 
     With those sums a hub can tell a changed model from a changed wearer.
     """
@@ -39,8 +39,7 @@ class Yardstick:
     def clear(self, features: int = 0, classes: int = 0) -> None:
         # Rings that are written in full now, so that a device's memory does not creep up over its first days.
         self._features = np.full((SIZE, features), np.nan, np.float16)
-        self._probabilities = np.full((SIZE, classes), np.nan)
-        self._labels: list[str | None] = [None] * SIZE
+        self._readings = np.full((2, SIZE, classes), np.nan)  # weights, and probabilities
         self._kind: tuple[str, ...] = ()
         self._version, self._added = ("", 0), 0
 
@@ -50,32 +49,34 @@ class Yardstick:
         if kind != self._kind:
             self.clear(len(estimate.features), len(tracker.classes))
         if version != self._version and (count := min(self._added, SIZE)):
-            before = Reading(*self._version, self._labels[:count], self._probabilities[:count].copy())
-            self._probabilities[:count] = tracker.predict(self._features[:count])
-            self._labels[:count] = tracker.labels(self._probabilities[:count])
-            after = Reading(*version, self._labels[:count], self._probabilities[:count])
-            found = bridge(before, after, tracker.classes)
+            features, readings = self._features[:count], self._readings[:, :count]
+            before = Reading(*self._version, *readings.copy())
+            readings[:] = tracker.weigh(features), tracker.predict(features)
+            found = bridge(before, Reading(*version, *readings), tracker.classes)
         self._kind, self._version = kind, version
-        if estimate.doubt in (None, "unsure"):  # no classifier would label the rest
+        if estimate.doubt in (None, "unsure"):  # no classifier would weigh the rest
             row = self._added % SIZE
-            self._features[row], self._labels[row] = estimate.features, estimate.label
-            self._probabilities[row] = list(estimate.probabilities.values())
+            self._features[row] = estimate.features
+            for ring, values in zip(self._readings, (estimate.weights, estimate.probabilities), strict=True):
+                ring[row] = [values.get(name, 0) for name in tracker.classes]
             self._added += 1
         return found
 
 
 def bridge(before: Reading, after: Reading, classes: Sequence[str]) -> wire.Bridge | None:
     """Tallies in hundredths of an utterance, unless there are too few utterances to trust them."""
-    count, counted = len(before.labels), [Counter(filter(None, one.labels)) for one in (before, after)]
-    # A round flips a few labels, and counting so few is noisy; probabilities show the same drift smoothly.
-    # They cannot be compared between models, nor where the readiness to abstain has changed.
-    soft = before.model == after.model and abs(counted[0].total() - counted[1].total()) <= 0.1 * count
-    if count < (LEAST if soft else 2 * LEAST) or not all(counted):
+    weights = np.array([before.weights, after.weights], float)
+    count, sums = weights.shape[1], weights.sum(axis=1)
+    weighed, labels_only = sums.sum(axis=1), np.isin(weights, (0, 1)).all()
+    # Where weights only count labels, a round flips a few, which is noisy; probabilities show the same drift
+    # smoothly. They cannot be compared between models, nor where the readiness to abstain has changed.
+    small = before.model == after.model and abs(weighed[0] - weighed[1]) <= 0.1 * count
+    if count < (LEAST if small else 2 * LEAST) or weighed.min() <= 0:
         return None
     sums = (
         [_leanings(one) for one in (before, after)]
-        if soft
-        else [[own[name] for name in classes] for own in counted]
+        if small and labels_only
+        else possible(sums) * weighed[:, None]
     )
     old, new = ({name: round(100 * value) for name, value in zip(classes, one, strict=True)} for one in sums)
     return wire.Bridge(before.model, before.round, after.model, after.round, old, new)

@@ -7,12 +7,14 @@ import numpy as np
 from emotide import yardstick
 from emotide_hub.flags import detection
 from emotide_hub.flags.history import WAKING_MS, History
+from emotide_hub.flags.teaching import Teaching
 from tests.fleet import CLASSES
 from tests.web.lives import daily_shares, wander
 
 BASELINE = 28
 SADNESS = CLASSES.index("sadness")
 LABELS = (*CLASSES, "")
+TAUGHT = {(device, name): Teaching(3, 0) for device in (1, 2) for name in CLASSES}
 JUMP = np.log(0.3 / 0.7) - np.log(0.1 / 0.9)  # from 10% to 30%
 
 
@@ -37,6 +39,12 @@ class Scenario:
     told: bool = True  # if not, the hub is kept from knowing of the event: a control
 
 
+def counted(day, device, model, round, label, count, speech_ms, noise_db):
+    """The slice of estimates that weigh 1 for their label."""
+    weighed = (count, 0, speech_ms) if label else (0, 0, 0)
+    return day, device, model, round, label, count, speech_ms, count * noise_db, *weighed
+
+
 def _since(day, event):
     return event is not None and day >= event
 
@@ -48,7 +56,7 @@ def history(scenario, seed):
         sadness[scenario.wild] = 0.8
     shares = daily_shares(random, sadness, scenario.spread)
     talk = np.exp(wander(random, scenario.days, 0.3) - 0.045)
-    result = History(0, scenario.days - 1, [], [], {}, [])
+    result = History(0, scenario.days - 1, [], [], {}, [], TAUGHT)
     classifier, recent = _Classifier(scenario), np.zeros((0, 16))
     for day in range(scenario.days):
         if day in scenario.gap and day % 2:
@@ -80,7 +88,7 @@ def history(scenario, seed):
             ):
                 if number:
                     key = day, device, *classifier.version, LABELS[index]
-                    result.slices.append((*key, number, int(speech_ms), number * noise))
+                    result.slices.append(counted(*key, number, int(speech_ms), noise))
     return result
 
 
@@ -130,5 +138,5 @@ class _Classifier:
 
     def reading(self, heard):
         odds = np.exp(self.scores(heard))
-        labels = np.array(LABELS, object)[self.label(heard)].tolist()
-        return yardstick.Reading(*self.version, labels, odds / odds.sum(axis=1, keepdims=True))
+        weights = np.eye(5, 4)[self.label(heard)]
+        return yardstick.Reading(*self.version, weights, odds / odds.sum(axis=1, keepdims=True))

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import subprocess
 from collections import Counter
 
 import msgspec
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from emotide.protocol import wire
 from emotide_hub.datasets import raw
 from emotide_hub.enrolment import studies
+from emotide_hub.store import schema
 from tests.fleet import CLASSES, Device, estimate, store
 from tests.web.lives import enrol
 from tests.web.site import DAY, NOON, TODAY
@@ -35,7 +37,9 @@ def test_an_estimate_comes_back_as_it_was_made(any_site):
     as_text = {key: str(value).replace("True", "true") for key, value in row.items()}
     assert table(any_site.admin.get(address + "&format=csv")) == [as_text]
     assert any_site.admin.rows(participant="P001", detail=True) == [
-        row | {"speech_seconds": 2.5, "doubt": None}
+        row
+        | {"speech_seconds": 2.5, "doubt": None, "error": 0}
+        | {f"weight:{name}": name == "sadness" for name in CLASSES}
     ]
 
 
@@ -131,6 +135,47 @@ def test_an_answer_that_was_taken_back_is_in_no_table(any_site):
     store(any_site.hub, "P001", [(NOON, wire.Tombstone(report))])
     assert any_site.admin.rows("prompts", participant="P001")[0]["answer"] is None
     assert any_site.admin.rows("reports", participant="P001") == []
+
+
+@pytest.mark.parametrize(
+    "order", [["made", "undone"], ["undone", "made"], ["both"]], ids=["late", "early", "together"]
+)
+def test_an_undone_answer_and_the_guess_about_someone_else_leave_the_database(any_site, order):
+    device = Device(any_site.hub).enrol()
+    theirs, answer = (
+        device.record(NOON, body) for body in (estimate(), wire.SelfReport("undisclosed", "prompt"))
+    )
+    prompts = [
+        wire.Prompt(True, "answered", None, "anger", "undisclosed", device.id_of(answer)),
+        wire.Prompt(True, "skipped", device.id_of(theirs), "undisclosed"),
+        wire.Prompt(True, "not_me", None, "undisclosed"),
+        wire.Prompt(True, "answered", None, "anger", "neutral"),
+    ]
+    made = [theirs, answer, *(device.record(NOON + at, body) for at, body in enumerate(prompts))]
+    undone = [device.record(NOON, wire.Tombstone(device.id_of(each))) for each in (theirs, answer)]
+    for part in order:
+        device.send(*{"made": made, "undone": undone, "both": made + undone}[part])
+    held = [
+        (row.guess, row.answer) for row in sorted(any_site.all(schema.prompts), key=lambda row: row.start)
+    ]
+    assert held == [("anger", None), (None, None), (None, None), ("anger", "neutral")]
+    # In another process, since closing a file here would drop this one's locks on it.
+    assert subprocess.run(["grep", "-rq", "undisclosed", any_site.hub.data]).returncode == 1
+    (day,) = any_site.admin.rows("prompts", participant="P001", by="day")
+    assert [day[name] for name in ("answered", "undone", "not_me", "skipped")] == [1, 1, 1, 1]
+    assert "Prompts answered 25% 1 of 4" in any_site.admin.read("/participants/P001")
+
+
+@pytest.mark.parametrize(("by", "count"), [("day", 4), ("hour", 73)])
+def test_time_between_records_is_time_off(any_site, by, count):
+    spans = [(NOON - day * DAY, wire.Coverage("listening", 1_800_000)) for day in (4, 3, 1)]
+    store(any_site.hub, "P001", spans, -300)
+    rows = any_site.admin.rows("coverage", participant="P001", by=by)
+    assert (len(rows), sum(row["off_seconds"] for row in rows)) == (count, 3 * DAY - 3_600)
+    within = any_site.admin.rows(
+        "coverage", participant="P001", by=by, since="2026-02-14", before="2026-02-15"
+    )
+    assert sum(row["off_seconds"] for row in within) == DAY and within[0]["start"].startswith("2026-02-14T05")
 
 
 def test_typed_text_stays_text_and_a_class_cannot_take_a_columns_name(site):

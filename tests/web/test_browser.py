@@ -105,9 +105,11 @@ def test_a_clinician_signs_in_finds_the_change_and_acknowledges_it_by_keyboard(b
         assert len(download.value.path().read_text().splitlines()) == 20
 
 
-def test_the_report_is_one_page_on_both_papers(browser, clinic):
+def test_the_report_with_short_notes_is_one_page_on_both_papers(browser, clinic):
     with tab(browser, clinic) as page:
-        page.goto(sessions.link(clinic.hub, next="/participants/P001/report"))
+        for day in range(10, 13):
+            notes.add(clinic.hub, Viewer(None, "doctor", True), 1, f"2026-02-{day}", "A short note. " * 14)
+        page.goto(sessions.link(clinic.hub, next="/participants/P001/report?days=7"))
         page.wait_for_selector("body[data-drawn]")
         assert page.locator("#trend").bounding_box()["height"] > 380
         for paper in ("A4", "Letter"):

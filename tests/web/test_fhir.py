@@ -1,5 +1,8 @@
+import json
 import re
+import subprocess
 from datetime import datetime
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -10,6 +13,7 @@ from emotide_hub.datasets.fhir import SYSTEM
 from emotide_hub.enrolment import participants, studies
 from emotide_hub.store.hub import Hub
 from tests.fleet import estimate, store
+from tests.needs import lacking, program
 from tests.web.lives import enrol
 from tests.web.site import NOON, Site
 
@@ -51,7 +55,7 @@ def export(site, query):
         if period := observation.get("effectivePeriod"):
             assert datetime.fromisoformat(period["start"]) < datetime.fromisoformat(period["end"])
         for component in observation.get("component", []):
-            assert ("valueQuantity" in component) != ("dataAbsentReason" in component)
+            assert len(component.keys() & {"valueQuantity", "valueRange", "dataAbsentReason"}) == 1
     return resources
 
 
@@ -98,6 +102,23 @@ def test_a_study_by_hour_with_odd_classes_and_nothing_acted_or_mistimed(site):
     assert [one["resourceType"] for one in resources].count("Device") == 1
     assert [labels(one) for one in coded(resources, "speech-emotion")] == [{"AIAST"}] * 2
     assert len(coded(resources, "self-report")) == 2
+
+
+def test_an_independent_validator_accepts_the_bundle_and_refuses_a_spoilt_one(site):
+    script = Path(__file__).with_name("validate_fhir.js")
+    if not script.with_name("node_modules").is_dir():
+        lacking("needs npm install in tests/web")
+
+    def issues(bundle):
+        done = subprocess.run([program("node"), script], input=bundle, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    enrol(site.hub, "P001", [0.1] * 3, quiet=[1], update=2, utc_offset=-210)
+    bundle = site.admin.get("/api/v1/estimates?format=fhir&study=default&unverified=true").text
+    assert all(part in bundle for part in ("valueRange", "dataAbsentReason", "PATAST", "Device", "note"))
+    assert issues(bundle) == []
+    assert any(".status: Missing" in issue for issue in issues(bundle.replace('"status":"final",', "")))
 
 
 def test_a_code_systems_url_and_version_name_one_resource_on_every_hub(site, tmp_path):

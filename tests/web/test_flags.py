@@ -7,10 +7,11 @@ from emotide_hub.enrolment import participants
 from emotide_hub.flags import detection, overviews
 from emotide_hub.flags.history import History
 from emotide_hub.flags.scales import Scales
+from emotide_hub.flags.teaching import Teaching
 from emotide_hub.store import schema
 from tests.fleet import estimate, store
 from tests.needs import eventually
-from tests.web.drift import BASELINE, Scenario, found, history, is_sadness_up
+from tests.web.drift import BASELINE, TAUGHT, Scenario, counted, found, history, is_sadness_up
 from tests.web.lives import enrol, life
 from tests.web.site import DAY, NOON, TODAY, Visitor
 
@@ -57,7 +58,7 @@ def test_less_speech_is_flagged_in_a_quieter_room_but_not_in_a_louder_one():
     def with_less_speech(decibels):
         past = history(CALM, 0)
         past.slices = [
-            row if row[0] < BASELINE else (*row[:6], row[6] // 5, row[7] + decibels * row[5])
+            row if row[0] < BASELINE else (*row[:6], row[6] // 5, row[7] + decibels * row[5], *row[8:])
             for row in past.slices
         ]
         return [flag.sentence for flag in detection.find(past).flags if flag.measure == "minutes"]
@@ -95,7 +96,7 @@ def test_a_rollback_returns_to_the_old_scale_and_a_round_without_a_bridge_keeps_
 @pytest.mark.parametrize(("utterances", "flagged"), [(3_000, True), (60, False)])
 def test_a_shift_that_only_bridges_of_few_utterances_make_is_not_flagged(utterances, flagged):
     slices = [
-        (day, 1, "model", 2 * day, label, count, 3_000 * count, 0)
+        counted(day, 1, "model", 2 * day, label, count, 3_000 * count, 0)
         for day in range(BASELINE + 4)
         for label, count in (("sadness", 30), ("neutral", 270))
     ]
@@ -145,6 +146,82 @@ def test_only_verified_speech_at_certain_times_is_flagged(site, verified, certai
     ]
     store(site.hub, "P001", sad, certain=certain)
     assert ("Sadness up" in site.admin.read("/participants/P001")) == flagged
+
+
+def flat(sadness, **changes):
+    """Days of 300 estimates with exactly these shares, or with no speech for None."""
+    slices = [
+        counted(day, 1, "model", 0, label, count, 3_000 * count, -55)
+        for day, share in enumerate(sadness)
+        if share is not None
+        for label, count in (("sadness", round(300 * share)), ("neutral", round(300 * (1 - share))))
+    ]
+    return detection.find(replace(History(0, len(sadness) - 1, slices, taught=TAUGHT), **changes))
+
+
+@pytest.mark.parametrize(
+    ("after", "spans"),
+    [
+        ([0.3] * 90, [(0, 89, True)]),
+        ([0.3] * 4 + [0.1] * 2 + [0.3] * 10, [(0, 15, True)]),
+        ([0.3] * 20 + [0.1] * 5, [(0, 19, False)]),
+        ([0.3] * 4 + [0.1] * 5 + [0.3] * 6, [(0, 3, False), (9, 14, True)]),
+        ([0.3] * 45 + [0.7] * 5, [(0, 49, True), (45, 49, True)]),
+    ],
+    ids=["lasting", "with a dip", "over", "twice", "worse again"],
+)
+def test_a_flag_covers_its_shift_from_start_to_end(after, spans):
+    found = filter(is_sadness_up, flat([0.1] * BASELINE + after).flags)
+    assert sorted((flag.since - BASELINE, flag.until - BASELINE, flag.ongoing) for flag in found) == spans
+
+
+def test_why_no_change_can_be_flagged_is_told_truly():
+    assert flat([0.1] * 9).blind[0] == "No baseline yet" and flat([0.1] * 10).blind is None
+    silent = flat([0.1] * BASELINE + [0.3] * 7 + [None] * 7)
+    assert [flag.title for flag in silent.flags] == ["Sadness up"]
+    assert silent.blind[0] == "Too little recent speech"
+
+
+@pytest.mark.parametrize("taught", [{}, {(1, "sadness"): Teaching(3, 40)}, {(2, "sadness"): Teaching(3, 0)}])
+def test_a_flag_is_only_possible_unless_that_device_had_been_taught_the_class(taught):
+    (flag,) = flat([0.1] * BASELINE + [0.3] * 14, taught=taught).flags
+    assert flag.title == "Possible rise in sadness" and "had not taught the model sadness" in flag.sentence
+
+
+@pytest.mark.parametrize(("error", "flagged"), [(25, False), (0, True)])
+def test_the_change_from_labels_to_weights_raises_no_flag_even_under_one_model(site, error, flagged):
+    def day(ago, **changes):
+        return [
+            (NOON - ago * DAY + at, estimate("sadness" if at < 6 else "neutral", **changes))
+            for at in range(60)
+        ]
+
+    store(site.hub, "P001", [record for ago in range(7, 27) for record in day(ago)])
+    weighed = {"weights": (0, 0, 60, 40), "error": error}  # with no error it is the control: the same method
+    store(site.hub, "P001", [record for ago in range(1, 7) for record in day(ago, **weighed)])
+    text = site.admin.read("/participants/P001")
+    assert ("share of sadness rose" in text, "Building a new baseline" in text) == (flagged, not flagged)
+
+
+@pytest.mark.parametrize(
+    ("minutes", "reason"),
+    [
+        ((20, 30, 2), ""),
+        ((20, 300, 2), ""),  # the television is on
+        ((4, 6, 0), ""),  # a quiet few days
+        ((8, 30, 14), "42 minutes of speech was set aside, and 24 minutes kept"),
+        ((4, 46, 2), "8% of 2 hours 36 minutes of speech was taken as theirs, against 38% before"),
+    ],
+)
+def test_speech_that_goes_to_others_or_is_set_aside_is_told_from_silence(site, minutes, reason):
+    def day(ago, heard):
+        return NOON - ago * DAY, wire.Coverage(
+            "listening", 36_000_000, None, *(60_000 * each for each in heard)
+        )
+
+    store(site.hub, "P001", [day(ago, minutes if ago <= 3 else (20, 30, 2)) for ago in range(1, 20)])
+    text = site.admin.read("/")
+    assert ("speech may be getting dropped" in text) == bool(reason) and reason in text
 
 
 def test_flags_are_worked_out_in_the_background_but_never_for_the_erased(site, monkeypatch):

@@ -47,7 +47,7 @@ def test_charts_tell_a_share_from_too_little_speech_and_from_a_gap_in_local_time
     assert trend["shares"][2] == [[0.25, 0.1119, 0.4687], None, None, None, None]
     assert trend["heard"] == [True, True, True, False, False]
     assert trend["reports"][0] == [1, 0, 0, 0, 0]
-    assert (trend["coverage"]["paused"][3], trend["coverage"]["off"]) == (1, [23, 23, 23, 23, 21])
+    assert (trend["coverage"]["paused"][3], trend["coverage"]["off"]) == (1, [15, 23, 23, 8, 0])
     assert sorted(data["map"]["cells"]) == [[2, 8, 1.3, [0, 0, 25, 75]], [3, 8, 0.2, None]]
     assert data["map"]["listened"] == [0, 0, 256, 256, 256, 0, 0]
     day = drawn(any_site, "?days=1&until=2026-02-12")
@@ -92,7 +92,7 @@ def test_gaps_are_merged_and_have_their_reasons(site):
     assert (
         "16 Feb 2026, 08:00 4 hours No record yet: off, or offline "
         "16 Feb 2026, 05:00 3 hours Paused by the wearer "
-        "16 Feb 2026, 01:20 4 hours Device off "
+        "16 Feb 2026, 01:20 3 hours 40 minutes Device off "
         "16 Feb 2026, 01:00 20 minutes Microphone fault (unplugged) Download"
     ) in site.admin.read("/participants/P001")
 
@@ -104,6 +104,7 @@ def test_agreement_counts_only_random_prompts_whose_answers_stand(site):
     store(site.hub, "P001", prompts(3, True, "anger") + prompts(20, False, "neutral"))
     assert "Unknown 3 random prompts answered" in site.admin.read("/participants/P001")
     store(site.hub, "P001", prompts(2, True, "neutral") + prompts(4, True, "neutral", report="0" * 16 + "-1"))
+    store(site.hub, "P001", [(NOON, wire.Tombstone("0" * 16 + "-1"))])
     assert "Agrees with wearer 60% 23% to 88%, from 5 random prompts" in site.admin.read("/participants/P001")
 
 

@@ -6,6 +6,7 @@ import pytest
 import emotide
 from emotide import yardstick
 from emotide.audio import RATE
+from emotide.share import possible
 from tests import voices
 
 
@@ -21,9 +22,12 @@ def test_a_round_is_measured_on_the_same_utterances_before_and_after():
         return [tracker.classify(samples, RATE) for samples in voices.sentences()]
 
     def tally(estimates):
-        squares = np.array([list(one.probabilities.values()) for one in estimates]) ** 2
-        sums = 100 * 20 * (squares / squares.sum(axis=1, keepdims=True)).sum(axis=0)
-        return pytest.approx(dict(zip(tracker.classes, sums, strict=True)), abs=30)
+        if estimates[0].error:
+            rows = np.array([list(one.weights.values()) for one in estimates])
+        else:  # a bundle whose weights only count labels
+            rows = np.array([list(one.probabilities.values()) for one in estimates]) ** 2
+        shares = possible((rows / rows.sum(axis=1, keepdims=True)).sum(axis=0))
+        return pytest.approx(dict(zip(tracker.classes, 100 * 120 * shares, strict=True)), abs=30)
 
     teach(hear(), ["neutral"] * 3 + ["anger"] * 3)
     before = hear()
@@ -39,12 +43,28 @@ def test_a_round_is_measured_on_the_same_utterances_before_and_after():
     assert stick.add(replace(after[0], space="another", model="another", round=3), tracker) is None  # too few
 
 
+def counted(a, b, abstained=0):
+    return [[1, 0]] * a + [[0, 1]] * b + [[0, 0]] * abstained
+
+
 @pytest.mark.parametrize(("model", "abstained"), [("new", 0), ("old", 30)])
 def test_labels_are_counted_where_the_model_or_its_readiness_to_abstain_changes(model, abstained):
-    before = yardstick.Reading("old", 0, ["a"] * 90 + ["b"] * 10, [[0.5, 0.5]] * 100)
-    after = before._replace(model=model, labels=[None] * abstained + ["a"] * (80 - abstained) + ["b"] * 20)
+    before = yardstick.Reading("old", 0, counted(90, 10), [[0.5, 0.5]] * 100)
+    after = before._replace(model=model, weights=counted(80 - abstained, 20, abstained))
     bridge = yardstick.bridge(before, after, "ab")
     assert (bridge.before, bridge.after) == (
         {"a": 9_000, "b": 1_000},
         {"a": 100 * (80 - abstained), "b": 2_000},
     )
+
+
+def test_a_round_sums_weights_but_where_those_only_count_labels_it_sums_probabilities():
+    before = yardstick.Reading("model", 0, counted(90, 10), [[0.75, 0.25]] * 100)
+    assert yardstick.bridge(before, before._replace(weights=counted(80, 20)), "ab").after == {
+        "a": 9_000,
+        "b": 1_000,
+    }
+    assert yardstick.bridge(before, before._replace(weights=[[1.2, -0.2]] * 100), "ab").after == {
+        "a": 10_000,
+        "b": 0,
+    }

@@ -17,7 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--by", choices=["raw", "hour", "day"], help="default: raw, or day for FHIR")
     parser.add_argument("--since", metavar="TIME", help="ISO 8601; without an offset, on the wearer's clock")
     parser.add_argument("--before", metavar="TIME", help="like --since; not included")
-    parser.add_argument("--detail", action="store_true", help="add speech_seconds and doubt to raw estimates")
+    parser.add_argument("--detail", action="store_true", help="add to raw estimates all that shares rest on")
+    parser.add_argument(
+        "--unverified",
+        action=argparse.BooleanOptionalAction,
+        help="count speech made without a voice profile; default: in raw rows, but in no share",
+    )
     parser.epilog = "The API token is read from EMOTIDE_TOKEN."
 
 
@@ -28,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     token = os.environ.get("EMOTIDE_TOKEN")
     if not token:
         raise InputError("set EMOTIDE_TOKEN to an API token, from 'emotide hub token' or the Account page")
-    options = ("participant", "study", "format", "by", "since", "before", "detail")
+    options = ("participant", "study", "format", "by", "since", "before", "detail", "unverified")
     with Client(arguments.hub, token) as client:
         texts = client.export(arguments.table, **{name: getattr(arguments, name) for name in options})
         # UTF-8 and the hub's line ends, whatever the console's are.

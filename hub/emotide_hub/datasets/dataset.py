@@ -37,7 +37,7 @@ class Dataset:
         cursor: str | None = None,
     ) -> None:
         self._hub, self.selection, self._table, self.by = hub, selection, table, by
-        self._cursor = _decode(cursor) if cursor else None
+        self._detail, self._cursor = detail, _decode(cursor) if cursor else None
         self.classes = self._cursor.classes if self._cursor else []
         if self._cursor is None and dictionary.CLASSES in dictionary.of(table, by):
             with hub.read() as connection:
@@ -65,7 +65,7 @@ class Dataset:
 
     def _rows(self, person: Row[Any], after: Position | None) -> raw.Rows:
         if self.by == "raw":
-            source = raw.rows(self._hub, self._table, self.selection, person, after)
+            source = raw.rows(self._hub, self._table, self.selection, person, after, self._detail)
         else:
             source = summaries.rows(
                 self._hub, self._table, self.by, self.selection, self.classes, person, after

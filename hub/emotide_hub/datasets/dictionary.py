@@ -6,9 +6,10 @@ from typing import Literal
 TableName = Literal["estimates", "reports", "prompts", "coverage"]
 By = Literal["raw", "hour", "day"]
 CLASSES = "(each class)"
-OUTCOMES = ("answered", "skipped", "not_me", "expired")
+WEIGHT, LOW, HIGH = "weight:", "low:", "high:"  # before a class's name
+OUTCOMES = ("answered", "skipped", "not_me", "expired", "undone")
 STATES = ("listening", "paused", "microphone", "waiting", "off")
-DETAIL = ("speech_seconds", "doubt")  # of raw estimates, on request
+DETAIL = ("speech_seconds", "doubt", WEIGHT + CLASSES, "error")  # of raw estimates, on request
 
 _START = {"start": "When it began, in ISO 8601 UTC."}
 _END = {"end": "When it ended, in ISO 8601 UTC."}
@@ -28,6 +29,10 @@ _WINDOW = {
     **_WHOSE,
 }
 _SIMULATED = {"simulated": "True for a simulated participant. Present only if the selection has one."}
+_ATTRIBUTED = {
+    "others_seconds": "Speech that the device took for somebody else's, and dropped.",
+    "set_aside_seconds": "Speech that the device could not attribute to anyone, and dropped.",
+}
 _ABOUT = {"estimate": "The id of the estimate that it is about, if any."}
 
 RAW: dict[TableName, dict[str, str]] = {
@@ -42,7 +47,10 @@ RAW: dict[TableName, dict[str, str]] = {
         "model": "The model's name and hash.",
         "round": "How many personalisation rounds the model had been through.",
         "speech_seconds": "Seconds of speech between start and end. Only with `detail`.",
-        "doubt": "Why the model abstained: unsure, noise, clipping or short. Only with `detail`.",
+        "doubt": "Why the model abstained, such as unsure, noise or singing. Only with `detail`.",
+        WEIGHT
+        + CLASSES: "Its weight in the shares; empty if the sound cannot be judged. Only with `detail`.",
+        "error": "How far the model's mistakes widen a share's interval. Only with `detail`.",
     },
     "reports": {
         **_START,
@@ -55,7 +63,7 @@ RAW: dict[TableName, dict[str, str]] = {
         **_START,
         "random": "True if it was drawn at random. Only these measure agreement.",
         "outcome": "answered, skipped, not_me or expired.",
-        "guess": "The model's class before it learned from the answer.",
+        "guess": "The model's class before it learned the answer; empty for another person's speech.",
         "answer": "The wearer's class; empty if they took it back.",
         **_ABOUT,
         **_RECORD,
@@ -66,22 +74,35 @@ RAW: dict[TableName, dict[str, str]] = {
         "state": "listening, paused, microphone (a fault), waiting (for consent or set-up) or off.",
         "reason": "More about the state, if the device gave it.",
         **_RECORD,
+        **_ATTRIBUTED,
     },
 }
 WINDOWS: dict[TableName, dict[str, str]] = {
     "estimates": {
         **_WINDOW,
-        CLASSES: "That class's share of labelled speech, from 0 to 1; empty where there is too little.",
-        "labelled_estimates": "The number of estimates behind the shares.",
+        CLASSES: "That class's share of speech, from 0 to 1; empty where there is too little.",
+        "labelled_estimates": "The number of estimates with a label.",
         "speech_seconds": "The wearer's verified speech, labelled or not.",
         "unsure_seconds": "The part of it on which the model abstained.",
-        "unverified_seconds": "Speech made without a voice profile, which is in no other column.",
+        "unverified_seconds": "Speech made without a voice profile; with `unverified` it counts as verified.",
         "listening_seconds": "How long the device listened.",
         "model": "The model that heard most of the speech.",
+        "weighed_estimates": "The number of estimates behind the shares.",
+        LOW + CLASSES: "The lower end of the share's 95% interval, which allows for the model's mistakes.",
+        HIGH + CLASSES: "The upper end of that interval.",
+        **_ATTRIBUTED,
     },
     "reports": {**_WINDOW, CLASSES: "The number of self-reports of that class, voice set-up aside."},
-    "prompts": {**_WINDOW, **dict.fromkeys(OUTCOMES, "The number of prompts with this outcome.")},
-    "coverage": {**_WINDOW, **{f"{state}_seconds": "Time in this state." for state in STATES}},
+    "prompts": {
+        **_WINDOW,
+        **dict.fromkeys(OUTCOMES, "The number of prompts with this outcome."),
+        "undone": "The number whose answer the wearer took back, which are not among the answered.",
+    },
+    "coverage": {
+        **_WINDOW,
+        **{f"{state}_seconds": "Time in this state." for state in STATES},
+        "off_seconds": "Time with no other state, between the participant's first and latest record.",
+    },
 }
 for _columns in (*RAW.values(), *WINDOWS.values()):
     _columns.update(_SIMULATED)
@@ -89,9 +110,10 @@ _TAKEN = {name for columns in (*RAW.values(), *WINDOWS.values()) for name in col
 
 
 @functools.lru_cache
-def class_column(name: str) -> str:
+def class_column(name: str, prefix: str = "") -> str:
     """A class's own name, unless a study chose one that a column already has."""
-    return f"class:{name}" if name in _TAKEN or name.startswith("class:") else name
+    taken = name in _TAKEN or name.startswith(("class:", WEIGHT, LOW, HIGH))
+    return (prefix or "class:" * taken) + name
 
 
 def of(table: TableName, by: By) -> dict[str, str]:
@@ -103,5 +125,6 @@ def columns(table: TableName, by: By, classes: list[str], *, detail: bool, simul
     names: list[str] = []
     for name in of(table, by):
         if name not in hidden:
-            names += map(class_column, classes) if name == CLASSES else [name]
+            prefix, each, _ = name.partition(CLASSES)
+            names += [class_column(one, prefix) for one in classes] if each else [name]
     return names

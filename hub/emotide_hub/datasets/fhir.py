@@ -10,7 +10,7 @@ import msgspec
 
 from emotide_hub import days
 from emotide_hub.datasets.dataset import Dataset
-from emotide_hub.datasets.dictionary import class_column
+from emotide_hub.datasets.dictionary import HIGH, LOW, class_column
 from emotide_hub.store.hub import Hub
 
 Resource = dict[str, Any]
@@ -31,6 +31,7 @@ _CODES = {
     "speech-seconds": "Seconds of the wearer's speech",
     "unsure-seconds": "Seconds of speech on which the model abstained",
     "listening-seconds": "Seconds for which the device listened",
+    "set-aside-seconds": "Seconds of speech that could not be attributed to anyone",
     "too-little-speech": "Too little speech",
 }
 _CHUNK = 200  # resources
@@ -55,7 +56,8 @@ class _Writer:
         self._fleet, self._windows, self._reports = fleet, windows, reports
         self._codes = dict(_CODES)
         for name in windows.classes:
-            self._codes[_code("share", name)] = f"Share of labelled speech estimated as {name}"
+            self._codes[_code("share", name)] = f"Share of speech estimated as {name}"
+            self._codes[_code("interval", name)] = f"95% interval of the share of {name}"
             self._codes[_code("class", name)] = name
 
     def resources(self) -> Iterator[Resource]:
@@ -97,14 +99,19 @@ class _Writer:
         shares = {name: row[class_column(name)] for name in self._windows.classes}
         components = [
             {"code": self._concept(_code("share", name))}
-            | (absent if share is None else _quantity(100 * share, "%"))
+            | (absent if share is None else {"valueQuantity": _quantity(100 * share, "%")})
             for name, share in shares.items()
         ]
-        for kind in ("speech", "unsure", "listening"):
-            components.append(
-                {"code": self._concept(f"{kind}-seconds")} | _quantity(row[f"{kind}_seconds"], "s")
-            )
-        key = row["participant"], self._windows.by, row["local"], str(row["utc_offset"])
+        for name in (name for name, share in shares.items() if share is not None):
+            low, high = (_quantity(100 * row[class_column(name, end)], "%") for end in (LOW, HIGH))
+            code = self._concept(_code("interval", name))
+            components.append({"code": code, "valueRange": {"low": low, "high": high}})
+        for kind in ("speech-seconds", "unsure-seconds", "listening-seconds", "set-aside-seconds"):
+            seconds = _quantity(row[kind.replace("-", "_")], "s")
+            components.append({"code": self._concept(kind), "valueQuantity": seconds})
+        key = [row["participant"], self._windows.by, row["local"], str(row["utc_offset"])]
+        # With an id of its own, so that a receiver does not overwrite the verified figures with it.
+        key += ["unverified"] if (unverified := self._windows.selection.unverified) else []
         observation = self._resource("Observation", *key, labels=[_BY_AI, *labels]) | {
             # An offline device may still add to a window, and nobody has checked a model's estimate.
             "status": "preliminary",
@@ -114,6 +121,8 @@ class _Writer:
             "effectivePeriod": {"start": _local(row, "start"), "end": _local(row, "end", -1)},
             "component": components,
         }
+        if unverified:
+            observation["note"] = [{"text": "Includes speech that was not verified as the patient's."}]
         if row["model"]:
             observation["device"] = self._reference("Device", row["model"])
         return observation | (absent if None in shares.values() else {})
@@ -152,14 +161,7 @@ def _code(kind: str, name: str) -> str:
 
 
 def _quantity(value: float, unit: str) -> Resource:
-    return {
-        "valueQuantity": {
-            "value": round(value, 3),
-            "unit": unit,
-            "system": "http://unitsofmeasure.org",
-            "code": unit,
-        }
-    }
+    return {"value": round(value, 3), "unit": unit, "system": "http://unitsofmeasure.org", "code": unit}
 
 
 def _local(row: dict[str, Any], column: str, seconds: int = 0) -> str:

@@ -4,34 +4,32 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
-from sqlalchemy import Row, case, exists, select, tuple_
+from sqlalchemy import Row, select, tuple_
 
-from emotide_hub.datasets.dictionary import TableName, class_column
+from emotide.protocol.wire import UNIT
+from emotide_hub.datasets.dictionary import WEIGHT, TableName, class_column
 from emotide_hub.datasets.selection import Selection
 from emotide_hub.days import iso
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
+from emotide_hub.sync.sums import weights_of
 
 Position = tuple[float, str, int]  # what orders one participant's rows
 Rows = Iterator[tuple[Position, dict[str, Any]]]
 _PIECE = 2_000  # each in its own transaction: a slow download must not hold one open
 
-_prompt, _report = schema.prompts.c, schema.reports.c
-_stands = _prompt.report.is_(None) | exists().where(
-    _report.device == _prompt.device, _report.id == _prompt.report
-)
-ANSWER = case((_stands, _prompt.answer))  # to a prompt, unless the wearer took it back
 
-
-def rows(hub: Hub, name: TableName, selection: Selection, person: Row[Any], after: Position | None) -> Rows:
-    table, own = schema.metadata.tables[name], _OWN_COLUMNS[name]
+def rows(
+    hub: Hub, name: TableName, selection: Selection, person: Row[Any], after: Position | None, detail: bool
+) -> Rows:
+    table = schema.metadata.tables[name]
+    own = _detailed if detail and name == "estimates" else _OWN_COLUMNS[name]
     key = (table.c.start, table.c.id, table.c.device)
     earliest, latest = selection.span
-    columns = [ANSWER if column.name == "answer" else column for column in table.c]
     while True:
         # Only what the index answers: given more conditions, PostgreSQL expects few rows and sorts them all.
         onward = tuple_(*key) > after if after else table.c.start >= earliest
-        query = select(*columns).where(table.c.participant == person.id, onward, table.c.start <= latest)
+        query = select(table).where(table.c.participant == person.id, onward, table.c.start <= latest)
         with hub.read() as connection:
             piece = connection.execute(query.order_by(*key).limit(_PIECE)).all()
         names = table.c.keys()
@@ -39,6 +37,8 @@ def rows(hub: Hub, name: TableName, selection: Selection, person: Row[Any], afte
             record = dict(zip(names, values, strict=True))  # four times as fast as a Row's attributes
             after = record["start"], record["id"], record["device"]
             if not selection.holds(record["start"], record["utc_offset"]):
+                continue
+            if selection.unverified is False and not record.get("verified", True):
                 continue
             row = own(record)
             row["start"] = iso(record["start"])
@@ -59,9 +59,16 @@ def _estimate(record: dict[str, Any]) -> dict[str, Any]:
         noise_db=record["noise_db"],
         model=record["model"],
         round=record["round"],
-        speech_seconds=record["speech_ms"] / 1000,
-        doubt=record["doubt"],
     )
+    return row
+
+
+def _detailed(record: dict[str, Any]) -> dict[str, Any]:
+    row = _estimate(record)
+    if weights := weights_of(record):
+        weights = dict.fromkeys(msgspec.json.decode(record["probabilities"]), 0.0) | weights
+        row.update((class_column(name, WEIGHT), weight) for name, weight in weights.items())
+    row.update(speech_seconds=record["speech_ms"] / 1000, doubt=record["doubt"], error=record["error"] / UNIT)
     return row
 
 
@@ -75,5 +82,7 @@ _OWN_COLUMNS: dict[TableName, Callable[[dict[str, Any]], dict[str, Any]]] = {
         "end": iso(record["end"]),
         "state": record["state"],
         "reason": record["reason"],
+        "others_seconds": record["others_ms"] / 1000,
+        "set_aside_seconds": record["set_aside_ms"] / 1000,
     },
 }

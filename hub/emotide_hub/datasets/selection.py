@@ -29,6 +29,7 @@ class Selection:
     participants: list[Row[Any]]
     since: Bound
     before: Bound
+    unverified: bool | None = None  # whether such speech counts; by default it is in raw rows alone
 
     @classmethod
     def of(
@@ -39,6 +40,7 @@ class Selection:
         study: str | None,
         since: str | None = None,
         before: str | None = None,
+        unverified: bool | None = None,
     ) -> "Selection":
         if (participant is None) == (study is None):
             raise InputError("name either a participant or a study")
@@ -53,7 +55,7 @@ class Selection:
         last = Bound(*days.parse_time(before, "before")) if before else Bound(1e11, False)
         if first.seconds >= last.seconds + days.MAX_OFFSET * (first.local != last.local):
             raise InputError("since must be earlier than before")
-        return cls(people, first, last)
+        return cls(people, first, last, unverified)
 
     @property
     def days(self) -> tuple[int, int]:

@@ -1,53 +1,75 @@
-"""The share of speech that an emotion takes: its one definition. docs/flags.md explains it."""
+"""The speech in one window of time, and when it is enough for shares. `emotide.share` defines them."""
 
-import math
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from emotide.share import Sums, interval
 
 LEAST_ESTIMATES = 10
 LEAST_SECONDS = 30
-_Z = 1.96
+COLUMNS = (
+    "estimates",
+    "speech_ms",
+    "weighed",
+    "error_ms",
+    "weight_ms",
+)  # of the sums, for `WindowSpeech.add`
+
+
+class Band(NamedTuple):
+    share: float
+    low: float  # the ends of its 95% interval
+    high: float
 
 
 @dataclass
-class Speech:
-    """The speech in one window of time."""
-
-    labelled_ms: Counter[str] = field(default_factory=Counter)
+class WindowSpeech:
+    sums: Sums = field(default_factory=Sums)
     labelled: int = 0  # estimates
+    labelled_ms: int = 0
     unsure_ms: int = 0
-    unverified_ms: int = 0  # in neither of the above
+    unverified_ms: int = 0  # in none of the above
 
-    def add(self, label: str, verified: bool, estimates: int, speech_ms: int) -> None:
+    def add(
+        self,
+        label: str,
+        verified: bool,
+        estimates: int,
+        speech_ms: int,
+        weighed: int,
+        error: int,
+        weight: int,
+    ) -> None:
         if not verified:
             self.unverified_ms += speech_ms
-        elif label:
-            self.labelled_ms[label] += speech_ms
+            return
+        sums = self.sums
+        sums.error += error / 1000
+        sums.count += weighed
+        if label:
+            sums.weights[label] = sums.weights.get(label, 0) + weight / 1000
+            self.labelled_ms += speech_ms
             self.labelled += estimates
         else:
             self.unsure_ms += speech_ms
 
     @property
     def speech_ms(self) -> int:
-        return self.labelled_ms.total() + self.unsure_ms
+        return self.labelled_ms + self.unsure_ms
 
-    def share(self, label: str) -> float | None:
-        whole = self.labelled_ms.total()
-        return round(self.labelled_ms[label] / whole, 4) if enough(self.labelled, whole) else None
+    def bands(self, classes: Sequence[str]) -> Sequence[Band | None]:
+        """One for each class, or None for each where there is too little speech."""
+        count, seconds = self.sums.count, self.sums.seconds
+        if not enough(count, round(1000 * seconds)):
+            return [None] * len(classes)
+        shares, error, bands = self.sums.shares(), self.sums.error / seconds, []
+        for name in classes:
+            low, high = interval(share := shares.get(name, 0.0), count, error)
+            bands.append(Band(round(share, 4), round(low, 4), round(high, 4)))
+        return bands
 
 
 def enough(estimates: int, speech_ms: int) -> bool:
-    """Whether this much labelled speech has shares."""
+    """Whether this much speech with weights has shares."""
     return estimates >= LEAST_ESTIMATES and speech_ms >= 1000 * LEAST_SECONDS
-
-
-def interval(share: float, count: int) -> tuple[float, float]:
-    """Wilson's 95% interval.
-
-    >>> interval(0.1, 300)
-    (0.0709, 0.1392)
-    """
-    weight = _Z**2 / count
-    centre = (share + weight / 2) / (1 + weight)
-    half = math.sqrt(weight * (share * (1 - share) + weight / 4)) / (1 + weight)
-    return round(centre - half, 4), round(centre + half, 4)

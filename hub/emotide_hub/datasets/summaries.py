@@ -6,8 +6,8 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, func, select
 
 from emotide_hub import days
-from emotide_hub.datasets import windows
-from emotide_hub.datasets.dictionary import OUTCOMES, STATES, TableName, class_column
+from emotide_hub.datasets import off_time, windows
+from emotide_hub.datasets.dictionary import HIGH, LOW, OUTCOMES, STATES, TableName, class_column
 from emotide_hub.datasets.raw import Position, Rows
 from emotide_hub.datasets.selection import Selection
 from emotide_hub.datasets.windows import Window
@@ -28,13 +28,20 @@ def rows(
 ) -> Rows:
     first, last = selection.days
     first = max(first, int(after[0] // days.DAY)) if after else first
+    with hub.read() as connection:
+        extent = off_time.recorded(connection, person.id) if name == "coverage" else None
     while True:
         with hub.read() as connection:
-            next_day = _next_day(connection, person.id, first)
+            covered = extent and extent[0].local <= first * days.DAY < extent[1].local
+            next_day = first if covered else _next_day(connection, person.id, first)
             if next_day is None or next_day > last:
                 return
             end = min(last, next_day + _PIECE[by])
-            piece = windows.load(connection, person.id, next_day, end, by)
+            piece = windows.load(
+                connection, person.id, next_day, end, by, unverified=bool(selection.unverified)
+            )
+            if extent:
+                piece = off_time.added(connection, person.id, piece, next_day, end, by)
         for window in piece:
             offset = max(window.offsets)
             position = float(window.local), "", -offset
@@ -67,7 +74,15 @@ def _estimates(window: Window, classes: list[str]) -> dict[str, Any] | None:
     if not window.heard:
         return None
     return {
-        **{class_column(name): speech.share(name) for name in classes},
+        **{
+            class_column(name, prefix): value
+            for name, band in zip(classes, speech.bands(classes), strict=True)
+            if band
+            for prefix, value in zip(("", LOW, HIGH), band, strict=True)
+        },
+        "weighed_estimates": speech.sums.count,
+        "others_seconds": window.others_ms / 1000,
+        "set_aside_seconds": window.set_aside_ms / 1000,
         "labelled_estimates": speech.labelled,
         "speech_seconds": speech.speech_ms / 1000,
         "unsure_seconds": speech.unsure_ms / 1000,

@@ -4,11 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Table, cast, func, literal_column, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, case, cast, func, literal_column, select
 
-from emotide_hub.datasets.shares import Speech
+from emotide_hub.datasets.shares import COLUMNS, WindowSpeech
 from emotide_hub.days import DAY, MAX_OFFSET
 from emotide_hub.store import schema
+
+LENGTHS = {"hour": 3600, "day": DAY}  # seconds
+_prompt = schema.prompts.c
+_OUTCOME = case(((_prompt.outcome == "answered") & _prompt.answer.is_(None), "undone"), else_=_prompt.outcome)
 
 
 @dataclass
@@ -16,9 +20,11 @@ class Window:
     local: int  # its start, in seconds since 1970 on the wearer's clock
     length: int  # seconds
     offsets: set[int] = field(default_factory=set)  # minutes; two on the day of a clock change or a flight
-    speech: Speech = field(default_factory=Speech)
+    speech: WindowSpeech = field(default_factory=WindowSpeech)
     models_ms: Counter[str] = field(default_factory=Counter)
     coverage_ms: Counter[str] = field(default_factory=Counter)
+    others_ms: int = 0  # of speech
+    set_aside_ms: int = 0
     reports: Counter[str] = field(default_factory=Counter)
     prompts: Counter[str] = field(default_factory=Counter)
 
@@ -62,7 +68,7 @@ def load(
     unverified: bool = False,
 ) -> list[Window]:
     """The windows that hold anything, in order. With `unverified`, all speech counts as the wearer's."""
-    length = DAY if by == "day" else 3600
+    length = LENGTHS[by]
     found: dict[tuple[int, int], Window] = {}
 
     def window(local: int, offset: int) -> Window:
@@ -82,27 +88,32 @@ def load(
         where = table.c.participant == participant, table.c.day.between(first, last), table.c.certain
         return connection.execute(query.where(*where)).all()
 
-    speech = sums(
-        schema.metadata.tables[f"speech_{by}s"], ["model", "label", "verified"], ["estimates", "speech_ms"]
-    )
-    for day, hour, offset, model, label, verified, estimates, speech_ms in speech:
+    speech = sums(schema.metadata.tables[f"speech_{by}s"], ["model", "label", "verified"], [*COLUMNS])
+    for day, hour, offset, model, label, verified, estimates, speech_ms, *weighed in speech:
         one = window(day * DAY + hour * 3600, offset)
-        one.speech.add(label, verified or unverified, estimates, speech_ms)
+        one.speech.add(label, verified or unverified, estimates, speech_ms, *weighed)
         one.models_ms[model] += speech_ms
-    coverage = sums(schema.metadata.tables[f"coverage_{by}s"], ["state"], ["duration_ms"])
-    for day, hour, offset, state, duration_ms in coverage:
-        window(day * DAY + hour * 3600, offset).coverage_ms[state] += duration_ms
+    coverage = sums(
+        schema.metadata.tables[f"coverage_{by}s"], ["state"], ["duration_ms", "others_ms", "set_aside_ms"]
+    )
+    for day, hour, offset, state, duration_ms, others_ms, set_aside_ms in coverage:
+        one = window(day * DAY + hour * 3600, offset)
+        one.coverage_ms[state] += duration_ms
+        one.others_ms += others_ms
+        one.set_aside_ms += set_aside_ms
 
-    def answers(table: Table, column: str, *where: ColumnElement[bool]) -> list[tuple[Window, str]]:
-        query = select(table.c.start, table.c.utc_offset, table.c[column])
+    def answers(
+        table: Table, column: ColumnElement[str], *where: ColumnElement[bool]
+    ) -> list[tuple[Window, str]]:
+        query = select(table.c.start, table.c.utc_offset, column)
         rows = connection.execute(query.where(*on_days(table, participant, first, last), *where)).all()
         return [
             (window(int((at + 60 * offset) // length) * length, offset), what) for at, offset, what in rows
         ]
 
     # An emotion acted for the voice set-up says nothing of how the wearer feels.
-    for one, label in answers(schema.reports, "label", schema.reports.c.source != "setup"):
+    for one, label in answers(schema.reports, schema.reports.c.label, schema.reports.c.source != "setup"):
         one.reports[label] += 1
-    for one, outcome in answers(schema.prompts, "outcome"):
+    for one, outcome in answers(schema.prompts, _OUTCOME):
         one.prompts[outcome] += 1
     return [found[key] for key in sorted(found)]

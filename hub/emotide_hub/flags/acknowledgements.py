@@ -13,8 +13,6 @@ from emotide_hub.store import database
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import acknowledgements, participants
 
-_DRIFT = 1  # day by which a late upload may move a flag; two flags of a kind are further apart
-
 
 def load(connection: Connection, where: ColumnElement[bool]) -> dict[int, list[Row[Any]]]:
     """By participant, for those who meet `where`."""
@@ -25,14 +23,17 @@ def load(connection: Connection, where: ColumnElement[bool]) -> dict[int, list[R
 
 
 def of(flag: Flag, rows: Iterable[Row[Any]]) -> Row[Any] | None:
-    return next(
-        (row for row in rows if abs(row.raised - flag.raised) <= _DRIFT and row.kind == flag.kind), None
-    )
+    return next((row for row in rows if _is(flag, row.kind, row.raised)), None)
+
+
+def _is(flag: Flag, kind: str, raised: int) -> bool:
+    """A late upload moves the day on which a flag was raised, so any day of its shift names it."""
+    return flag.kind == kind and flag.since <= raised <= flag.until
 
 
 def add(hub: Hub, person: Row[Any], kind: str, raised: int, author: str) -> None:
     flags = overviews.current(hub, person).flags
-    if not any(flag.kind == kind and abs(flag.raised - raised) <= _DRIFT for flag in flags):
+    if not any(_is(flag, kind, raised) for flag in flags):
         raise NotFound("that flag is no longer raised: reload the page")
     row = {"participant": person.id, "kind": kind, "raised": raised, "author": author, "at": hub.now()}
     with hub.write() as connection:

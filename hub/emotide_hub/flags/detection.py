@@ -1,16 +1,17 @@
 """Flags for an emotion's share, for minutes of speech and for self-reports, each with its sentence."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from emotide.share import NOISE
 from emotide_hub.days import spoken
 from emotide_hub.flags.history import History
 from emotide_hub.flags.scales import bounded, expit
 from emotide_hub.flags.series import DailySeries
-from emotide_hub.flags.shifts import LEAST_BASELINE, WINDOWS, Comparison, Rule, Shift
+from emotide_hub.flags.shifts import LEAST_BASELINE, WINDOWS, Comparison, Integers, Rule, Shift
 
 Measure = Literal["share", "minutes", "reports"]
 WATCHED = "sadness"
@@ -21,6 +22,7 @@ _LEAST_ESTIMATES = 30  # a day
 _LEAST_LISTENED = 0.5  # of the waking hours
 _LEAST_CHANGE = 0.05  # in a share; a rare emotion can treble without mattering
 _SLACK_MINUTES = 2  # keeps the logarithm of a silent day finite
+_RECENT_DAYS = 6
 DAYS_NEEDED = LEAST_BASELINE + min(WINDOWS)
 
 
@@ -30,9 +32,14 @@ class Flag:
     label: str  # empty for minutes
     direction: int
     since: int  # local days
-    until: int  # the last that the sentence speaks of
+    until: int  # the last that is known to be shifted
     raised: int
     sentence: str
+    ongoing: bool  # it had not ended when the wearer was last heard
+    untaught: bool = False  # it rests on a class that the wearer had not taught the model
+
+    def touches(self, first: int, last: int) -> bool:
+        return self.since <= last and (self.ongoing or self.until >= first)
 
     @property
     def kind(self) -> str:
@@ -47,6 +54,8 @@ class Flag:
 
     @property
     def title(self) -> str:
+        if self.untaught:
+            return f"Possible {'rise' if self.direction > 0 else 'fall'} in {self.label}"
         what = {"share": self.label, "minutes": "speech", "reports": f"self-reported {self.label}"}[
             self.measure
         ]
@@ -56,47 +65,72 @@ class Flag:
 @dataclass(frozen=True)
 class Findings:
     flags: list[Flag]  # latest first
-    comparable_days: int  # like the latest with enough speech; under DAYS_NEEDED, no share can be flagged
+    blind: tuple[str, str] | None  # why no change in a share could be flagged now: a title and a sentence
 
 
 def find(history: History) -> Findings:
     series = DailySeries.of(history)
-    usable = series.labelled >= _LEAST_ESTIMATES
+    usable = series.weighed >= _LEAST_ESTIMATES
     like_days = Comparison(usable, series.chain, series.room)
-    flags = [*_shares(series, like_days), *_minutes(series), *_reports(series)]
+    flags = [*_shares(series, like_days, history), *_minutes(series), *_reports(series)]
     flags = [flag for flag in flags if not _mirrors(flag, flags)]
-    recent = like_days.count[-7:][usable[-7:]]
-    return Findings(sorted(flags, key=lambda flag: -flag.raised), int(recent[-1]) if len(recent) else 0)
+    return Findings(sorted(flags, key=lambda flag: -flag.raised), _blind(series, like_days.count))
+
+
+def _blind(series: DailySeries, comparable: Integers) -> tuple[str, str] | None:
+    heard, had_one = np.flatnonzero(comparable), comparable.max(initial=0) >= DAYS_NEEDED
+    if had_one and heard[-1] < len(comparable) - _RECENT_DAYS:
+        since = spoken(series.first + int(heard[-1]), year=True)
+        return "Too little recent speech", f"No day since {since} has had enough to show a change in emotion."
+    if (count := comparable[heard[-1]] if len(heard) else 0) >= DAYS_NEEDED:
+        return None
+    return "Building a new baseline" if had_one else "No baseline yet", (
+        f"A change in an emotion's share can be flagged after {DAYS_NEEDED} days of verified speech "
+        f"with the same device, model and level of noise. So far: {count}."
+    )
 
 
 def _flag(series: DailySeries, measure: Measure, label: str, shift: Shift, subject: str, change: str) -> Flag:
     since, until, raised = (series.first + int(day) for day in (*shift.window[[-1, 0]], shift.raised))
     when = f"{spoken(since)} to {spoken(until)}, against {len(shift.baseline)} comparable days before"
     verb = "rose" if shift.direction > 0 else "fell"
-    return Flag(measure, label, shift.direction, since, until, raised, f"{subject} {verb} {change} ({when}).")
+    sentence = f"{subject} {verb} {change} ({when})."
+    return Flag(measure, label, shift.direction, since, until, raised, sentence, shift.ongoing)
 
 
-def _shares(series: DailySeries, like_days: Comparison) -> Iterator[Flag]:
+def _shares(series: DailySeries, like_days: Comparison, history: History) -> Iterator[Flag]:
     for index, label in enumerate(series.classes):
-        values, offsets = series.logits[:, index], series.offsets[:, index]
-        share = bounded(expit(values + offsets))
-        sampling = 1 / (np.maximum(series.labelled, 1) * share * (1 - share))
-        rule = Rule(_SHARE_SPREAD, rise=_KEEN if label == WATCHED else _STRICT, fall=_STRICT)
-        for shift in like_days.shifts(values, sampling, rule, series.drift[:, index]):
-            # Told on the scale of the later model; large enough if it is on that or the earlier one's.
-            levels = offsets[[shift.baseline[0], shift.window[0]], None]
-            earlier, later = (
-                expit(values[days] + levels).mean(axis=1) for days in (shift.baseline, shift.window)
-            )
-            if (shift.direction * (later - earlier)).max() >= _LEAST_CHANGE:
-                before, after = earlier[1], later[1]
-                rescaled = abs(before - share[shift.baseline].mean()) >= 0.02
-                subject = (
-                    f"{'Allowing for changes to the model, the' if rescaled else 'The'} share of {label}"
+        for flag in _share(series, like_days, index):
+            taught = history.taught.get((int(series.device[flag.raised - series.first]), label))
+            if taught and taught.since <= flag.raised:
+                yield flag
+            else:
+                doubt = (
+                    f"The wearer had not taught the model {label}, so this may be something else: ask them."
                 )
-                yield _flag(
-                    series, "share", label, shift, subject, f"from {before:.0%} to {after:.0%} of speech"
-                )
+                yield replace(flag, sentence=f"{flag.sentence} {doubt}", untaught=True)
+
+
+def _share(series: DailySeries, like_days: Comparison, index: int) -> Iterator[Flag]:
+    label, values, offsets = series.classes[index], series.logits[:, index], series.offsets[:, index]
+    share = bounded(expit(values + offsets))
+    slope = share * (1 - share)
+    sampling = (slope + NOISE * series.error**2) / (np.maximum(series.weighed, 1) * slope**2)
+
+    def means(shift: Shift, day: int) -> list[float]:
+        """Before and after, on the scale of that day's model."""
+        return [expit(values[days] + offsets[day]).mean() for days in (shift.baseline, shift.window)]
+
+    def matters(shift: Shift) -> bool:
+        both = (means(shift, days[0]) for days in (shift.baseline, shift.window))
+        return any(shift.direction * (after - before) >= _LEAST_CHANGE for before, after in both)
+
+    rule = Rule(_SHARE_SPREAD, rise=_KEEN if label == WATCHED else _STRICT, fall=_STRICT)
+    for shift in like_days.shifts(values, sampling, rule, series.drift[:, index], matters):
+        before, after = means(shift, shift.window[0])
+        rescaled = abs(before - share[shift.baseline].mean()) >= 0.02
+        subject = f"{'Allowing for changes to the model, the' if rescaled else 'The'} share of {label}"
+        yield _flag(series, "share", label, shift, subject, f"from {before:.0%} to {after:.0%} of speech")
 
 
 def _minutes(series: DailySeries) -> Iterator[Flag]:

@@ -1,6 +1,6 @@
 """What the flags are worked out from: a participant's verified speech at certain times, day by day."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,13 +9,16 @@ from sqlalchemy import Connection, func, select
 from emotide.protocol.wire import Bridge
 from emotide_hub import days
 from emotide_hub.datasets.windows import on_days, total
+from emotide_hub.flags import teaching
+from emotide_hub.flags.teaching import Teaching
 from emotide_hub.store import schema
 
 WAKING_HOURS = range(8, 22)
 WAKING_MS = len(WAKING_HOURS) * 3_600_000
 
-# day, device, model, round, label ("" where the model abstained), estimates, speech_ms, sum of noise_db
-Slice = tuple[int, int, str, int, str, int, int, int]
+# day, device, model, round, label ("" where the model abstained), estimates, speech_ms, sum of noise_db,
+# weighed, error_ms, weight_ms: see the table speech_days
+Slice = tuple[int, int, str, int, str, int, int, int, int, int, int]
 
 
 @dataclass
@@ -26,13 +29,15 @@ class History:
     bridges: Sequence[tuple[int, Bridge]] = ()  # each with its device, in order of round, then time
     waking_ms: dict[int, int] = field(default_factory=dict)  # by day: listened in WAKING_HOURS
     reports: Sequence[tuple[int, str]] = ()  # day, label
+    taught: Mapping[tuple[int, str], Teaching] = field(default_factory=dict)  # by device and class
 
 
 def load(connection: Connection, participant: int, first: int, last: int) -> History:
     speech, reports, bridges = schema.speech_days.c, schema.reports, schema.bridges.c
     own = speech.participant == participant, speech.day.between(first, last), speech.certain
     names = "day", "device", "model", "round", "label", "estimates", "speech_ms", "noise_db"
-    slices: Any = connection.execute(select(*speech[names]).where(*own, speech.verified)).all()
+    query = select(*speech[names], *speech["weighed", "error_ms", "weight_ms"])
+    slices: Any = connection.execute(query.where(*own, speech.verified)).all()
 
     # A day with unverified speech had no voice profile, so its verified minutes say nothing.
     unverified = set(connection.scalars(select(speech.day).where(*own, ~speech.verified).distinct()))
@@ -54,7 +59,7 @@ def load(connection: Connection, participant: int, first: int, last: int) -> His
     bridged = [(device, Bridge(*fields)) for device, *fields in connection.execute(links)]
 
     begins = min([*(row[0] for row in slices), *listened, *(day for day, _ in told)], default=last)
-    return History(begins, last, slices, bridged, listened, told)
+    return History(begins, last, slices, bridged, listened, told, teaching.load(connection, participant))
 
 
 def waking(connection: Connection, participant: int, first: int, last: int) -> dict[int, int]:

@@ -15,14 +15,14 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 from emotide_hub import days
 from emotide_hub.datasets import windows
 from emotide_hub.datasets.selection import study_classes
-from emotide_hub.flags import detection, history, usage
+from emotide_hub.flags import attribution, detection, history, usage
 from emotide_hub.flags.detection import Flag
 from emotide_hub.flags.usage import Usage
 from emotide_hub.store import database
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import overviews, participants
 
-FORMAT = 2  # raise it when `Overview` or the flags change
+FORMAT = 3  # raise it when `Overview` or the flags change
 RECENT_DAYS = 14
 FLAG_DAYS = 365
 FRESH_SECONDS = 600  # the caseload need not follow every upload
@@ -37,9 +37,11 @@ class Overview(msgspec.Struct, array_like=True):
     label: str  # the class that the sparkline shows
     shares: list[float | None]
     usage: Usage
-    comparable_days: int
+    blind: tuple[str, str] | None  # see detection.Findings
     flags: list[Flag]
     source: list[int]  # the day, and sums of the records behind all this
+    ending: float  # of the participant's part, as it then stood
+    dropped: str = ""  # why the wearer's speech seems to be getting dropped, today's included
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ def cached(
         _, _, revision, day, computed_at, packed = rows[person.id]
         today = day == days.local_day(now, person.utc_offset)
         overview = _decoder.decode(packed)
+        today &= overview.ending == usage.ending(person)
         # One from before midnight, or from before there was any speech, is due at once.
         age = computed_at if today and overview.usage.minutes else -float("inf")
         found[person.id] = Cached(overview, today and revision == person.revision, age)
@@ -88,8 +91,9 @@ def refresh(hub: Hub, person: Row[Any]) -> Overview:
         packed, source = connection.scalar(own), [today, *history.sums(connection, person.id, today)]
         overview = _decoder.decode(packed) if packed else None
         # Most uploads add only to today, which is in no overview yet.
-        if overview is None or overview.source != source:
+        if overview is None or (overview.source, overview.ending) != (source, usage.ending(person)):
             overview = _work_out(connection, person, today, source)
+        overview.dropped = attribution.dropped(connection, person.id, today)
     row = {"format": FORMAT, "revision": person.revision, "day": today, "computed_at": hub.now()}
     row["overview"] = msgspec.msgpack.encode(overview)
     with hub.write() as connection:
@@ -114,13 +118,15 @@ def _work_out(connection: Connection, person: Row[Any], today: int, source: list
     recent = {
         one.local // days.DAY: one for one in windows.load(connection, person.id, span[0], span[-1], "day")
     }
+    bands = [recent[day].speech.bands([label])[0] if day in recent else None for day in span]
     return Overview(
         label=label,
-        shares=[recent[day].speech.share(label) if day in recent else None for day in span],
-        usage=usage.of(connection, person.id, list(recent.values()), span[0], span[-1]),
-        comparable_days=findings.comparable_days,
-        flags=[flag for flag in findings.flags if flag.raised >= today - FLAG_DAYS],
+        shares=[band.share if band else None for band in bands],
+        usage=usage.of(connection, person, list(recent.values()), span[0], span[-1]),
+        blind=findings.blind,
+        flags=[flag for flag in findings.flags if flag.until >= today - FLAG_DAYS],
         source=source,
+        ending=usage.ending(person),
     )
 
 

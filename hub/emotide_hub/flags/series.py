@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from emotide.share import possible
 from emotide_hub.flags.history import WAKING_MS, History
 from emotide_hub.flags.scales import Scales, bounded, logit, rescaled
 from emotide_hub.flags.shifts import Floats, Integers
@@ -13,10 +14,12 @@ from emotide_hub.flags.shifts import Floats, Integers
 class DailySeries:
     first: int  # the local day of row 0
     classes: list[str]
-    logits: Floats  # [day, class]: the share of labelled speech, on its chain's scale
+    logits: Floats  # [day, class]: the share of speech, on its chain's scale
     offsets: Floats  # [day, class]: what that day's classifiers added to it
     drift: Floats  # [day, class]: the variance that bridges have added to it since the chain began
-    labelled: Floats  # estimates behind the shares
+    weighed: Floats  # estimates behind the shares
+    error: Floats  # their mean
+    device: Integers
     chain: Integers
     minutes: Floats  # of speech, labelled or not
     estimates: Floats
@@ -31,7 +34,7 @@ class DailySeries:
         classes = sorted({row[4] for row in history.slices} - {""} | {label for _, label in history.reports})
         column = {name: index for index, name in enumerate([*classes, ""])}
 
-        # A stretch is the part of one day that one classifier labelled.
+        # A stretch is the part of one day that one classifier weighed.
         stretches: dict[tuple[int, int, str, int], int] = {}
         cells = np.array(
             [
@@ -39,17 +42,18 @@ class DailySeries:
                 for day, device, model, round, label, *sums in history.slices
             ],
             np.int64,
-        ).reshape(-1, 5)
-        sums = np.zeros((len(stretches), len(column), 3))
+        ).reshape(-1, 8)
+        sums = np.zeros((len(stretches), len(column), 6))
         np.add.at(sums, (cells[:, 0], cells[:, 1]), cells[:, 2:])
-        estimates, speech_ms, noise = np.moveaxis(sums, 2, 0)
+        estimates, speech_ms, noise, weighed, error_ms, weight_ms = np.moveaxis(sums, 2, 0)
 
         scales = Scales(classes, history.bridges)
         scale = [scales.of(*key[1:]) for key in stretches]
         listeners: dict[tuple[int, str], int] = {}
         day = np.array([key[0] - history.first for key in stretches], np.int64)
         listener = np.array([listeners.setdefault(key[1:3], len(listeners)) for key in stretches], np.int64)
-        chain = np.array([one.chain for one in scale], np.int64)
+        # Labels that were counted have no error, and no bridge makes them comparable with weights.
+        chain = 2 * np.array([one.chain for one in scale], np.int64) + error_ms.any(axis=1)
 
         def daily(values: Floats) -> Floats:
             result = np.zeros((count, *values.shape[1:]))
@@ -57,13 +61,16 @@ class DailySeries:
             return result
 
         main_chain = _most(chain, day, speech_ms.sum(axis=1), count)
+        main_listener = _most(listener, day, speech_ms.sum(axis=1), count)
         kept = (chain == main_chain[day])[:, None]
-        labelled_ms = speech_ms[:, :-1] * kept
-        weight = labelled_ms.sum(axis=1, keepdims=True)
+        class_ms = weight_ms[:, :-1] * kept
+        weight = class_ms.sum(axis=1, keepdims=True)
         day_weight = np.maximum(daily(weight), 1)
-        offset = np.array([one.offset for one in scale]).reshape(labelled_ms.shape)
-        variance = np.array([one.variance for one in scale]).reshape(labelled_ms.shape)
-        even = daily(weight * rescaled(labelled_ms / np.maximum(weight, 1), offset)) / day_weight
+        offset = np.array([one.offset for one in scale]).reshape(class_ms.shape)
+        variance = np.array([one.variance for one in scale]).reshape(class_ms.shape)
+        # Of the whole day: a short stretch's weights are so noisy that making them possible would bias them.
+        shares = possible(daily(class_ms)).astype(float)
+        even = rescaled(shares, daily(weight * offset) / day_weight)
         logits = logit(np.clip(even, 1e-6, 1 - 1e-6))
 
         reports = np.zeros((count, len(classes)))
@@ -75,13 +82,15 @@ class DailySeries:
             first=history.first,
             classes=classes,
             logits=logits,
-            offsets=logit(bounded(daily(labelled_ms) / day_weight)) - logits,
+            offsets=logit(bounded(shares)) - logits,
             drift=daily(weight * variance) / day_weight,
-            labelled=daily((estimates[:, :-1] * kept).sum(axis=1)),
+            weighed=daily((weighed * kept).sum(axis=1)),
+            error=daily((error_ms * kept).sum(axis=1)) / day_weight[:, 0],
+            device=np.array([device for device, _ in listeners] or [0])[main_listener],
             chain=main_chain,
             minutes=daily(speech_ms.sum(axis=1)) / 60_000,
             estimates=heard,
-            listener=_most(listener, day, speech_ms.sum(axis=1), count),
+            listener=main_listener,
             room=daily(noise.sum(axis=1)) / np.where(heard > 0, heard, np.nan),
             listened=np.minimum(waking_ms / WAKING_MS, 1),
             reports=reports,

@@ -1,7 +1,7 @@
 """Find sustained shifts in a daily series: the last few days against the like days before them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,6 +22,7 @@ _AUTOCORRELATION = 0.3
 _WILD = 3.0  # standard deviations from every other day of a window
 _LAG = 3  # days that are far enough apart to be independent
 _SETTLED = 0.7  # standard errors under the threshold at which an episode is over
+_OVER = 3.0  # days back at the baseline, or their like, that end a shift
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Shift:
     raised: int  # the day on whose close it was first seen
     window: Integers  # the shifted days, latest first
     baseline: Integers  # the days that they were compared with
+    ongoing: bool = False  # the latest days are shifted too
 
 
 class Comparison:
@@ -55,6 +57,7 @@ class Comparison:
         earlier = sliding_window_view(np.r_[np.full(_LOOK_BACK - 1, -1), days], _LOOK_BACK)[:, ::-1]
         room = _steadied(room, earlier)
         self._room, self._quieter, self._louder = room, quieter, louder
+        self._usable, self._setting = usable, setting
         alike = (earlier >= 0) & usable[earlier] & usable[:, None] & (setting[earlier] == setting[:, None])
         alike &= self._same_room(room[:, None] - room[earlier], 1)
         order = np.argsort(~alike, axis=1, kind="stable")
@@ -62,9 +65,14 @@ class Comparison:
         self.count: Integers = alike.sum(axis=1)  # the day itself included
 
     def shifts(
-        self, values: Floats, sampling: Floats, rule: Rule, drift: Floats | None = None
+        self,
+        values: Floats,
+        sampling: Floats,
+        rule: Rule,
+        drift: Floats | None = None,
+        matters: Callable[[Shift], bool] = lambda _: True,
     ) -> Iterator[Shift]:
-        """One shift an episode.
+        """Each shift that `matters`, once, with all the days for which it lasted.
 
         `sampling` is the variance that each value owes to a finite sample, and `drift` that of an error which
         builds up from day to day.
@@ -78,17 +86,44 @@ class Comparison:
             # An episode ends once the evidence has faded, so a flag neither repeats nor hides the next.
             episode = np.cumsum((evidence < threshold - _SETTLED) & ~np.isnan(scores[:, 0]))
             alarms = np.flatnonzero(evidence > threshold)
+            previous: Shift | None = None
             for raised in alarms[np.diff(episode[alarms], prepend=-1) > 0]:
                 later = alarms[(episode[alarms] == episode[raised]) & (alarms < raised + max(WINDOWS))]
-                # Later days tell better when it began and how large it is, if they are like the first.
-                like = [self._days[day, : self.count[day]] for day in later]
-                fits = [
-                    (*_onset(direction * values[days], int((days >= raised).sum())), days)
-                    for days in like
-                    if raised in days
-                ]
-                _, length, alike = max(fits, key=lambda fit: fit[0])
-                yield Shift(direction, int(raised), alike[:length], alike[length : length + BASELINE])
+                after = previous.window[0] if previous and previous.window[0] < raised else -1
+                shift = self._dated(direction, direction * values, later, after)
+                if matters(shift) and not (previous and _repeats(shift, previous, values, rule.spread)):
+                    previous = self._followed(shift, direction * values)
+                    yield previous
+
+    def _dated(self, direction: int, values: Floats, alarms: Integers, after: int) -> Shift:
+        """Later alarms, on days like the first, tell better when a shift began and how large it is."""
+        raised = int(alarms[0])
+        fits = [
+            (*_onset(values[days], int((days >= raised).sum()), int((days > after).sum())), days)
+            for days in (self._days[day, : self.count[day]] for day in alarms)
+            if raised in days
+        ]
+        _, length, alike = max(fits, key=lambda fit: fit[0])
+        return Shift(direction, raised, alike[:length], alike[length : length + BASELINE])
+
+    def _followed(self, shift: Shift, values: Floats) -> Shift:
+        """On to its end, against its own baseline: the moving one soon takes a lasting shift for normal."""
+        last = shift.window[0]
+        alike = self._usable & (self._setting == self._setting[last])
+        later = np.flatnonzero(alike & self._same_room(self._room - self._room[last], 1))
+        days = np.r_[shift.window[::-1], later[later > last]]
+        sums = np.cumsum(values[days] - values[shift.baseline].mean()).tolist()
+        length, doubt = len(shift.window), 0.0
+        for seen in range(length + 1, len(days) + 1):
+            # A cumulative sum, to which a day at the baseline adds 1 and a day at the shifted level -1.
+            step = max(sums[length - 1] / length, 1e-9)
+            doubt = seen - length - 2 * (sums[seen - 1] - sums[length - 1]) / step
+            if doubt <= 0:
+                length = seen
+            elif doubt > _OVER:
+                break
+        ongoing = doubt < _OVER / 2 and days[length - 1] >= len(values) - max(WINDOWS)
+        return replace(shift, window=days[:length][::-1], ongoing=bool(ongoing))
 
     def _same_room(self, change: Floats, fraction: float) -> NDArray[np.bool_]:
         # A day without speech has no noise level, which is no evidence of another room.
@@ -154,15 +189,25 @@ def _steadied(room: Floats, earlier: Integers) -> Floats:
     )
 
 
-def _onset(values: Floats, least: int) -> tuple[float, int]:
-    """The first values, `least` or more, that stand out most above the next: by how much, and how many."""
+def _repeats(shift: Shift, previous: Shift, values: Floats, spread: float) -> bool:
+    """Whether it was raised while the previous one lasted, and is no clear step on from that."""
+    if shift.raised > previous.window[0]:
+        return False
+    before = previous.window[previous.window < shift.window[-1]]
+    if shift.window[-1] <= previous.raised or not len(before):
+        return True
+    return bool(shift.direction * (values[shift.window].mean() - values[before].mean()) < 1.5 * spread)
+
+
+def _onset(values: Floats, least: int, most: int) -> tuple[float, int]:
+    """The first values, from `least` to `most`, that stand out most: by how much, and how many."""
 
     def fit(length: int) -> tuple[float, int]:
         rest = values[length : length + BASELINE]
         return float((values[:length].mean() - rest.mean()) / np.sqrt(1 / length + 1 / len(rest))), length
 
     least = min(max(least, 2), len(values) - 1)
-    most = max(least, min(least + max(WINDOWS), len(values) - LEAST_BASELINE))
+    most = max(least, min(most, least + max(WINDOWS), len(values) - LEAST_BASELINE))
     return max(map(fit, range(least, most + 1)))
 
 

@@ -33,7 +33,10 @@ class Asked(BaseModel):
     before: str | None = Field(None, description="Like `since`; not included.")
     by: By | None = Field(None, description="The default is `raw`, or `day` for FHIR.")
     format: Literal["json", "csv", "jsonl", "fhir"] = Field("json", description="Only `json` is paged.")
-    detail: bool = Field(False, description="Add `speech_seconds` and `doubt` to raw estimates.")
+    detail: bool = Field(False, description="Add to raw estimates all that their shares rest on.")
+    unverified: bool | None = Field(
+        None, description="Whether unverified speech counts. By default it is in raw rows, and in no share."
+    )
     limit: int = Field(1_000, ge=1, le=MAX_PAGE, description="Rows in a page.")
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
@@ -102,7 +105,7 @@ def export_data(
             raise InputError(f"give {name} once")
     with hub.read() as connection:
         selection = Selection.of(
-            connection, viewer, asked.participant, asked.study, asked.since, asked.before
+            connection, viewer, asked.participant, asked.study, asked.since, asked.before, asked.unverified
         )
     by = asked.by or ("day" if asked.format == "fhir" else "raw")
     if asked.format == "fhir" and (table != "estimates" or by == "raw"):
@@ -125,6 +128,7 @@ def export_data(
     else:
         body = tables.jsonl_chunks(_noting_whose(request, data))
     whose = re.sub(r"[^A-Za-z0-9-]", "_", asked.participant or asked.study or "")
+    whose += "-with-unverified" if asked.unverified else ""
     name = f"{whose}-{table}-{by}.{'fhir.json' if asked.format == 'fhir' else asked.format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return StreamingResponse(body, headers=headers, media_type=_MEDIA[asked.format])

@@ -8,14 +8,15 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import Row
 
 from emotide_hub.flags import acknowledgements, overviews
-from emotide_hub.flags.detection import DAYS_NEEDED, Flag
+from emotide_hub.flags.detection import Flag
 from emotide_hub.flags.overviews import Overview
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store.hub import Hub
 from emotide_hub.web.access import Member, TheHub
-from emotide_hub.web.pages import notices
+from emotide_hub.web.pages import charts, notices
 from emotide_hub.web.pages.notices import DeviceNotice
 from emotide_hub.web.pages.rendering import Skip, page, paged
+from emotide_hub.wording import folded
 
 router = APIRouter()
 _CATCH_UP_SECONDS = 0.04  # spent on out-of-date overviews before answering; the rest follow in the background
@@ -51,13 +52,14 @@ def view_caseload(
     search: str = "",
     skip: Skip = 0,
 ) -> Response:
-    everyone = lines(hub, viewer)
+    everyone, sought = lines(hub, viewer), folded(search.strip())
     chosen = [
         line
         for line in everyone
-        if study in ("", line.person.study_name) and search.strip().casefold() in line.person.code.casefold()
+        if study in ("", line.person.study_name) and sought in folded(line.person.code)
     ]
     shown, next_skip = paged(chosen, skip)
+    request.state.people = [line.person.code for line in shown]
     return page(
         request,
         "caseload.html",
@@ -69,7 +71,7 @@ def view_caseload(
         studies=sorted({line.person.study_name for line in everyone}),
         query={"study": study, "search": search},
         next_skip=next_skip,
-        days_needed=DAYS_NEEDED,
+        colours=charts.colours,
     )
 
 

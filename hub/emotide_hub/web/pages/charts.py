@@ -1,9 +1,13 @@
 """The numbers that static/charts.js draws. Times are seconds since 1970 on the wearer's clock."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, Table, case, func, literal, select
 
+from emotide.share import possible
 from emotide_hub.datasets import shares
 from emotide_hub.datasets.windows import Window, on_days, total
 from emotide_hub.days import DAY
@@ -12,6 +16,14 @@ from emotide_hub.web.pages.gaps import REASONS
 from emotide_hub.web.pages.period import Period
 
 MAX_UTTERANCES = 5_000  # the latest of a day
+# From Paul Tol's schemes for colour blindness. Hue means an emotion, except that orange means a flag.
+_KNOWN = {"anger": "#aa3377", "happiness": "#117733", "sadness": "#0077bb", "neutral": "#44aa99"}
+_SPARE = ("#332288", "#999933", "#882255", "#6699cc", "#663333", "#aa4499", "#225555", "#666633")
+
+
+def colours(classes: Sequence[str]) -> list[str]:
+    spare = itertools.cycle(_SPARE)
+    return [_KNOWN.get(name) or next(spare) for name in classes]
 
 
 def trend(windows: list[Window], period: Period, classes: list[str], now: float) -> dict[str, Any]:
@@ -23,30 +35,19 @@ def trend(windows: list[Window], period: Period, classes: list[str], now: float)
         Window(at, step) for at in range(period.first * DAY, (period.last + 1) * DAY, step) if at not in known
     ]
     slots = sorted(windows + [one for one in empty if begins <= one.local < now], key=lambda one: one.local)
-
-    def band(name: str) -> list[tuple[float, float, float] | None]:
-        values = [(one.speech.share(name), one.speech.labelled) for one in slots]
-        return [None if share is None else (share, *shares.interval(share, count)) for share, count in values]
-
+    bands = [one.speech.bands(classes) for one in slots]
     hours = {state: [round(one.coverage_ms[state] / 3.6e6, 2) for one in slots] for state in REASONS}
-    hours["off"] = [
-        round(
-            max(0, min(step, now - one.local) * 1000 - one.coverage_ms.total() + one.coverage_ms["off"])
-            / 3.6e6,
-            2,
-        )
-        for one in slots
-    ]
     return {
         "step": step,
         "times": [one.local for one in slots],
         "heard": [one.heard for one in slots],
-        "shares": [band(name) for name in classes],
+        "shares": [[own[index] for own in bands] for index in range(len(classes))],
         "reports": [[one.reports[name] for one in slots] for name in classes],
         "minutes": {
-            "labelled": [round(one.speech.labelled_ms.total() / 60_000, 2) for one in slots],
+            "labelled": [round(one.speech.labelled_ms / 60_000, 2) for one in slots],
             "unsure": [round(one.speech.unsure_ms / 60_000, 2) for one in slots],
             "unverified": [round(one.speech.unverified_ms / 60_000, 2) for one in slots],
+            "set_aside": [round(one.set_aside_ms / 60_000, 2) for one in slots],
         },
         "coverage": hours,
     }
@@ -91,17 +92,18 @@ def hour_map(connection: Connection, participant: int, period: Period, classes: 
         )
 
     sums, spans = schema.speech_hours.c, schema.coverage_hours.c
-    labelled = total(case((sums.label != "", sums.estimates), else_=0))
-    by_class = [total(case((sums.label == name, sums.speech_ms), else_=0)) for name in classes]
-    speech = select(sums.day, sums.hour, total(sums.speech_ms), labelled, *by_class).where(
+    by_class = [total(case((sums.label == name, sums.weight_ms), else_=0)) for name in classes]
+    speech = select(sums.day, sums.hour, total(sums.speech_ms), total(sums.weighed), *by_class).where(
         *within(schema.speech_hours)
     )
     speech = speech if period.unverified else speech.where(sums.verified)
-    cells = []
-    for day, hour, speech_ms, count, *each in connection.execute(speech.group_by(sums.day, sums.hour)).all():
-        whole = sum(each)
-        percents = [round(100 * part / whole) for part in each] if shares.enough(count, whole) else None
-        cells.append((day - period.first, hour, round(speech_ms / 60_000, 1), percents))
+    rows = connection.execute(speech.group_by(sums.day, sums.hour)).all()
+    weights = np.array([row[4:] for row in rows], float).reshape(len(rows), len(classes))
+    percents, whole = np.rint(100 * possible(weights)).astype(int).tolist(), weights.sum(axis=1).tolist()
+    cells = [
+        (row[0] - period.first, row[1], round(row[2] / 60_000, 1), own if shares.enough(row[3], ms) else None)
+        for row, own, ms in zip(rows, percents, whole, strict=True)
+    ]
     bits = func.sum(literal(1).op("<<")(spans.hour).distinct())
     listened = select(spans.day, bits).where(*within(schema.coverage_hours), spans.state == "listening")
     hours = {row[0]: row[1] for row in connection.execute(listened.group_by(spans.day))}

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 
+from emotide.protocol import wire
 from emotide.protocol.refusals import explain_refusals
 from emotide_hub.days import DAY
 from emotide_hub.enrolment import devices
@@ -16,6 +17,7 @@ from emotide_hub.wording import lasting
 
 SILENT_SECONDS = DAY
 _LOW_COVERAGE = 0.25
+_GIVEN = {"voice": "voice profile", "reports": "self-reports"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ def notices(
             yield DeviceNotice(
                 "Rarely listening", "The device listened for under a quarter of recent waking hours."
             )
+        if overview and overview.dropped:
+            advice = (
+                "Ask them to wear the device close, and to do the voice set-up again where they usually are."
+            )
+            yield DeviceNotice("Wearer's speech may be getting dropped", f"{overview.dropped} {advice}")
     elif "invited" in statuses:
         yield DeviceNotice("Invited", "The invite has not been used yet.", urgent=False)
     else:
@@ -92,5 +99,26 @@ def _of_device(device: Row[Any], now: float) -> Iterator[DeviceNotice]:
         yield DeviceNotice("Disk full", "The device cannot store new records.")
     if health and health.problem:
         yield DeviceNotice("Device problem", health.problem)
-    if health and not health.has_voice:
+    if health:
+        yield from _of_set_up(health)
+
+
+def _of_set_up(health: wire.Health) -> Iterator[DeviceNotice]:
+    if health.outdated:
+        given = " or ".join(_GIVEN.get(part, part) for part in health.outdated)
+        yield DeviceNotice(
+            "Set-up needed again",
+            f"The new model cannot use the wearer's {given}. Their page asks for set-up.",
+        )
+    elif health.voice_unfinished:
+        yield DeviceNotice(
+            "Voice set-up unfinished", "Until the wearer finishes it, their speech may be missed."
+        )
+    elif not health.has_voice:
         yield DeviceNotice("No voice set-up", "Speech cannot be verified as the wearer's.", urgent=False)
+    elif untaught := [name for name, count in (health.taught or {}).items() if not count]:
+        yield DeviceNotice(
+            "Emotions not taught",
+            f"The wearer has not taught the model {', '.join(untaught)}, so it may miss a change in those.",
+            urgent=False,
+        )

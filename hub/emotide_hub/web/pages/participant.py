@@ -9,11 +9,10 @@ from sqlalchemy import Row
 
 from emotide.errors import InputError
 from emotide_hub import days
-from emotide_hub.datasets import windows
+from emotide_hub.datasets import off_time, windows
 from emotide_hub.datasets.selection import study_classes
 from emotide_hub.enrolment import zones
-from emotide_hub.flags import acknowledgements, overviews
-from emotide_hub.flags.detection import DAYS_NEEDED
+from emotide_hub.flags import acknowledgements, overviews, usage
 from emotide_hub.store import schema
 from emotide_hub.web import access
 from emotide_hub.web.access import Fields, Member, RowId, TheHub
@@ -99,7 +98,8 @@ def _timeline(hub: TheHub, person: Row[Any], period: Period) -> dict[str, Any]:
         shown = windows.load(
             connection, person.id, period.first, period.last, period.by, unverified=period.unverified
         )
-        met = {name for window in shown for name in (*window.speech.labelled_ms, *window.reports)}
+        shown = off_time.added(connection, person.id, shown, period.first, period.last, period.by)
+        met = {name for window in shown for name in (*window.speech.sums.weights, *window.reports)}
         utterances = charts.utterances(connection, person.id, period.last) if period.by == "hour" else []
         met.update(label for _, label, *_ in utterances if label)
         classes = list(dict.fromkeys([*study_classes(connection, person.study), *sorted(met)]))
@@ -108,16 +108,12 @@ def _timeline(hub: TheHub, person: Row[Any], period: Period) -> dict[str, Any]:
         written = list(enumerate(notes.listed(connection, person.id), 1))
         devices = notices.devices_by_participant(connection, own)[person.id]
         since = zones.start_of(connection, person, max(period.first, period.last + 1 - gaps.LISTED_DAYS))
-        before = min(
-            now,
-            zones.start_of(connection, person, period.last + 1),
-            person.withdrawn_at or now,
-            person.ends_at or now,
-        )
+        before = min(now, zones.start_of(connection, person, period.last + 1), usage.ending(person))
         drawn = {
             "first": period.first * days.DAY,
             "days": period.length,
             "classes": classes,
+            "colours": charts.colours(classes),
             "reasons": gaps.REASONS,
             "trend": charts.trend(shown, period, classes, now + offset),
             "marks": charts.marks(connection, person.id, period),
@@ -137,10 +133,10 @@ def _timeline(hub: TheHub, person: Row[Any], period: Period) -> dict[str, Any]:
             "watched": overview.label,
             "empty": not shown,
             "flags": flags,
-            "baseline": (overview.comparable_days, DAYS_NEEDED),
+            "blind": overview.blind,
             "notices": list(notices.notices(person, devices, overview, now)),
             "last_contact": notices.last_contact(devices),
-            "quality": quality.of(connection, person.id, period, shown),
+            "quality": quality.of(connection, person, devices, period, shown),
             "gaps": gaps.between(connection, person.id, since, before),
             "gap_days": min(period.length, gaps.LISTED_DAYS),
             "notes": written[::-1],

@@ -1,6 +1,6 @@
 """The stretch of a participant's time that a page shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -64,3 +64,8 @@ class Period:
         if self.unverified if unverified is None else unverified:
             values["unverified"] = "true"
         return "?" + urlencode(values)
+
+    @property
+    def today_query(self) -> str:
+        """With the day spelt out, since without one a silent participant's page shows their last speech."""
+        return replace(self, last=self.today - self.length).query(shift=1)

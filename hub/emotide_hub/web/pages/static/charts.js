@@ -2,17 +2,22 @@
 "use strict";
 
 const DAY = 86400;
-const MARGIN = { l: 132, r: 12, t: 8, b: 28 };
 const SOFT = "#566473";
-// Okabe and Ito's colours. Each class also has a row of its own, so colour is never the only cue.
-const KNOWN = { anger: "#d55e00", happiness: "#009e73", sadness: "#0072b2", neutral: "#66717d" };
-const SPARE = ["#cc79a7", "#e69f00", "#56b4e9", "#000000"];
-const COVERAGE = { listening: "#56b4e9", paused: "#e69f00", microphone: "#000000", waiting: "#cc79a7", off: "#dfe4e9" };
+const IDLE = "#e9edf1";
+// Hue is kept for emotions, each in a row of its own, and for flags. The rest differs in darkness and pattern.
+const SPEECH = {
+  labelled: ["Labelled speech", "#3b4754", ""], unsure: ["Model unsure", "#97a1ac", ""],
+  unverified: ["Unverified speaker", "#6f7a86", "x"], set_aside: ["Set aside", "#ccd2d9", "\\"],
+};
+const COVERAGE = { listening: ["#707b87", ""], paused: ["#b4bcc5", "/"], microphone: ["#000000", ""], waiting: ["#858f9a", "|"], off: ["#dde1e6", ""] };
+const STRIPES = { "": [], "/": [135], "\\": [45], x: [45, 135], "|": [90] };
 const MARKS = { model: "triangle-up", device: "square", round: "line-ns" };
 
 const element = (id) => document.getElementById(id);
 const stamp = (seconds) => new Date(seconds * 1000).toISOString().slice(0, -1);
-const colour = (name, index) => (Object.hasOwn(KNOWN, name) ? KNOWN[name] : SPARE[index % SPARE.length]);
+// On a phone, a row's title goes above it.
+const narrow = () => element("trend").clientWidth < 520;
+const left = () => (narrow() ? 62 : 132);
 // Plotly reads tags and templates in text.
 const plain = (text) => text.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 const titled = (name) => plain(name[0].toUpperCase() + (name.length > 12 ? `${name.slice(1, 11)}…` : name.slice(1)));
@@ -21,13 +26,13 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 function draw(id, traces, layout) {
   const common = {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: SOFT },
-    margin: MARGIN,
+    margin: { l: left(), r: 12, t: narrow() ? 18 : 8, b: 28 },
     showlegend: false,
     dragmode: false,
     hoverlabel: { bgcolor: "#fff", font: { color: "#1c2733" } },
   };
   element(id).style.height = `${layout.height}px`;
-  return Plotly.react(id, traces, { ...common, ...layout }, { displayModeBar: false, responsive: true });
+  return Plotly.react(id, traces, { ...common, width: element(id).clientWidth, ...layout }, { displayModeBar: false, responsive: false });
 }
 
 // A day is drawn around its date's tick, and an hour between its two.
@@ -37,7 +42,7 @@ function timeAxis(data) {
   const range = [data.first, data.first + data.days * DAY].map((time) => stamp(time + lead(data)));
   const tickformat = data.days === 1 ? "%H:%M" : data.days <= 7 ? "%a %-d %b" : data.days < 200 ? "%-d %b" : "%b %Y";
   const hoverformat = data.days === 1 ? "%H:00" : "%a %-d %b %Y";
-  return { type: "date", range, tickformat, hoverformat, showgrid: false, fixedrange: true, ticks: "outside", tickcolor: "#b9c3cd" };
+  return { type: "date", range, tickformat, hoverformat, showgrid: false, fixedrange: true, tickangle: 0, nticks: narrow() ? 4 : 0, ticks: "outside", tickcolor: "#b9c3cd" };
 }
 
 // The runs of neighbouring indices for which `test` holds.
@@ -53,7 +58,7 @@ function runs(values, test) {
 
 function sharePanel(data, x, name, index, top) {
   const points = data.trend.shares[index];
-  const color = colour(name, index);
+  const color = data.colours[index];
   const outline = runs(points, Boolean).flatMap((run) => [
     ...run.map((at) => [x[at], points[at][2]]),
     ...run.toReversed().map((at) => [x[at], points[at][1]]),
@@ -84,7 +89,7 @@ function reportPanel(data, x) {
     const size = given.map(([, count]) => Math.min(13, (x.length > 70 ? 2.6 : 5.5) * Math.sqrt(count)));
     return {
       x: given.map(([at]) => at), y: given.map(() => index), text: given.map(([, count]) => count), mode: "markers",
-      marker: { symbol: "diamond", size, color: colour(name, index), opacity: 1, line: { width: 0 } },
+      marker: { symbol: "diamond", size, color: data.colours[index], opacity: 1, line: { width: 0 } },
       hovertemplate: `%{x}<br>Reported ${titled(name)} %{text}×<extra></extra>`,
     };
   });
@@ -92,15 +97,16 @@ function reportPanel(data, x) {
   return { title: "Self-<br>reports", weight: 0.22 * data.classes.length, flag: "reports", traces, axis };
 }
 
-function bars(data, x, y, name, color, unit) {
+function bars(data, x, y, [name, color, shape], unit) {
   const width = data.trend.step * (x.length > 70 ? 1000 : 800);
-  return { type: "bar", x, y, width, name, marker: { color, line: { width: 0 } }, hovertemplate: `%{x}<br>${name}: %{y:.1f} ${unit}<extra></extra>` };
+  return { type: "bar", x, y, width, name, marker: { color, pattern: { shape, bgcolor: color, fgcolor: "#1c2733", size: 5, solidity: 0.2 }, line: { width: 0 } }, hovertemplate: `%{x}<br>${name}: %{y:.1f} ${unit}<extra></extra>` };
 }
 
 function explain(traces) {
   const entries = traces.map(({ name, marker }) => {
     const [entry, swatch] = [document.createElement("li"), document.createElement("i")];
-    swatch.style.background = marker.color;
+    const stripes = STRIPES[marker.pattern.shape].map((angle) => `repeating-linear-gradient(${angle}deg, #1c2733 0 1px, transparent 1px 4px)`);
+    swatch.style.background = [...stripes, marker.color].join();
     entry.append(swatch, name);
     return entry;
   });
@@ -121,51 +127,65 @@ function changePanel(data) {
   return { title: "Changes", weight: 0.38, traces, axis: { range: [0, 1], visible: false } };
 }
 
+function heightLeft() {
+  Plotly.purge("trend");
+  element("trend").style.height = "";
+  return element("trend").clientHeight;
+}
+
 function drawTrend(data) {
   const { trend } = data;
   const x = trend.times.map((time) => stamp(time + trend.step / 2 + lead(data)));
   const top = (index) => Math.max(0.5, ...trend.shares[index].map((point) => point?.[2] ?? 0));
   const hourly = data.days === 1;
-  const speech = [["labelled", "Labelled speech", "#3d5a73"], ["unsure", "Model unsure", "#a9b8c6"], ["unverified", "Unverified speaker", "#f0e442"]];
   const panels = [
     changePanel(data),
     ...data.classes.map((name, index) => sharePanel(data, x, name, index, top(index))),
     reportPanel(data, x),
-    { title: "Speech,<br>minutes", weight: 0.8, flag: "minutes", axis: { nticks: 3, rangemode: "nonnegative" }, traces: speech.map(([key, name, color]) => bars(data, x, trend.minutes[key], name, color, "min")) },
+    { title: "Speech,<br>minutes", weight: 0.8, flag: "minutes", axis: { nticks: 3, rangemode: "nonnegative" }, traces: Object.entries(SPEECH).map(([key, look]) => bars(data, x, trend.minutes[key], look, "min")) },
     {
       title: `Listening,<br>${hourly ? "minutes" : "hours"}`, weight: 0.55, axis: { range: [0, hourly ? 60 : 24], tickvals: hourly ? [0, 60] : [0, 12, 24] },
-      traces: Object.entries(COVERAGE).map(([state, color]) =>
-        bars(data, x, trend.coverage[state].map((hours) => hours * (hourly ? 60 : 1)), state === "off" ? "Off, or no record" : data.reasons[state], color, hourly ? "min" : "h")),
+      traces: Object.entries(COVERAGE).map(([state, look]) =>
+        bars(data, x, trend.coverage[state].map((hours) => hours * (hourly ? 60 : 1)), [data.reasons[state], ...look], hourly ? "min" : "h")),
     },
   ];
 
   explain(panels.flatMap((panel) => panel.traces).filter((trace) => trace.type === "bar" && trace.y.some(Boolean)));
 
-  const space = 0.2;
+  const space = narrow() ? 0.42 : 0.2;
   const whole = panels.reduce((sum, panel) => sum + panel.weight + space, -space);
-  const height = "fill" in element("trend").dataset ? element("trend").clientHeight : Math.round(74 * whole + 50);
+  const onPaper = getComputedStyle(element("trend").parentNode).display === "flex";
+  const height = onPaper ? heightLeft() : Math.round(74 * whole + 50);
   const layout = { height, barmode: "stack", annotations: [], shapes: [], xaxis: { ...timeAxis(data), anchor: `y${panels.length}` } };
-  const shade = (from, to, [y0, y1], fillcolor) =>
-    layout.shapes.push({ type: "rect", layer: "below", yref: "paper", x0: stamp(from + lead(data)), x1: stamp(to + lead(data)), y0, y1, fillcolor, line: { width: 0 } });
+  const shade = (from, to, [y0, y1], fillcolor, line = { width: 0 }) =>
+    layout.shapes.push({ type: "rect", layer: "below", yref: "paper", x0: stamp(from + lead(data)), x1: stamp(to + lead(data)), y0, y1, fillcolor, line });
   let used = 0;
   panels.forEach((panel, index) => {
     const suffix = index ? index + 1 : "";
     panel.domain = [Math.max(0, 1 - (used + panel.weight) / whole), 1 - used / whole];
     used += panel.weight + space;
     layout[`yaxis${suffix}`] = { domain: panel.domain, fixedrange: true, gridcolor: "#edf0f3", zerolinecolor: "#b9c3cd", tickfont: { size: 10 }, ...panel.axis };
-    layout.annotations.push({ text: `<b>${panel.title}</b>`, xref: "paper", yref: "paper", x: 0, xshift: -MARGIN.l, y: (panel.domain[0] + panel.domain[1]) / 2, xanchor: "left", yanchor: "middle", align: "left", showarrow: false, font: { color: "#1c2733" } });
+    const title = narrow()
+      ? { text: `<b>${panel.title.replace("-<br>", "-").replace("<br>", " ")}</b>`, y: panel.domain[1], yanchor: "bottom", yshift: 2 }
+      : { text: `<b>${panel.title}</b>`, y: (panel.domain[0] + panel.domain[1]) / 2, yanchor: "middle" };
+    layout.annotations.push({ ...title, xref: "paper", yref: "paper", x: 0, xshift: -left(), xanchor: "left", align: "left", showarrow: false, font: { color: "#1c2733" } });
     panel.traces = panel.traces.map((trace) => ({ ...trace, yaxis: `y${suffix}` }));
     for (const [measure, label, from, to] of data.flags) {
-      if (panel.flag === (measure === "share" ? `share ${label}` : measure)) shade(from, to, panel.domain, "#f9d9bd");
+      if (panel.flag === (measure === "share" ? `share ${label}` : measure)) shade(from, to, panel.domain, "#fdeee2", { width: 1, dash: "dash", color: "#d55e00" });
     }
   });
   const body = [panels.at(-2).domain[0], panels[1].domain[1]];
-  for (const run of runs(trend.heard, (heard) => !heard)) shade(trend.times[run[0]], trend.times[run.at(-1)] + trend.step, body, "#e9edf1");
+  for (const run of runs(trend.heard, (heard) => !heard)) shade(trend.times[run[0]], trend.times[run.at(-1)] + trend.step, body, IDLE);
   for (const [time, kind] of data.marks) {
     const at = stamp(time + trend.step / 2 + lead(data));
     if (kind !== "round") layout.shapes.push({ type: "line", yref: "paper", x0: at, x1: at, y0: body[0], y1: body[1], line: { width: 1, dash: "dot", color: "#1c2733" } });
   }
   return draw("trend", panels.flatMap((panel) => panel.traces), layout);
+}
+
+function mixed(colour, grey, part) {
+  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  return `rgb(${channels.map((value) => Math.round(value + part * (grey - value)))})`;
 }
 
 function drawMap(data) {
@@ -180,21 +200,24 @@ function drawMap(data) {
   const unit = measure === "minutes" ? " min" : "%";
   const gap = data.days > 70 ? 0 : 1;
   const cells = { type: "heatmap", x: data.map.listened.map((_, day) => stamp(data.first + day * DAY)), xgap: gap, ygap: gap, hoverongaps: false };
-  const colorbar = { x: 0, xref: "container", xanchor: "left", thickness: 10, outlinewidth: 0, ticksuffix: unit, nticks: 4, xpad: 0, tickfont: { size: 10 } };
+  const colorbar = { orientation: "h", y: 1, yanchor: "bottom", x: 1, xanchor: "right", len: 220, lenmode: "pixels", thickness: 8, outlinewidth: 0, ticksuffix: unit, nticks: 4, tickfont: { size: 10 } };
+  // From darker than the grey of no listening, so that the two differ in grey print too.
+  const hue = data.colours[measure] ?? SPEECH.labelled[1];
+  const colorscale = [[0, mixed(hue, 255, 0.62)], [0.55, hue], [1, mixed(hue, 0, 0.7)]];
   const traces = [
-    { ...cells, z: little, showscale: false, colorscale: [[0, "#d5dae0"], [1, "#d5dae0"]], hovertemplate: "%{x}, %{y}:00<br>Too little speech<extra></extra>" },
-    { ...cells, z, zmin: 0, zmax: Math.max(unit === "%" ? 50 : 5, ...z.flat()), colorbar, colorscale: "YlGnBu", reversescale: true, hovertemplate: `%{x}, %{y}:00<br>%{z}${unit}<extra></extra>` },
+    { ...cells, z: little, showscale: false, colorscale: [[0, "#fff"], [1, "#fff"]], hovertemplate: "%{x}, %{y}:00<br>Too little speech<extra></extra>" },
+    { ...cells, z, zmin: 0, zmax: Math.max(unit === "%" ? 50 : 5, ...z.flat()), colorbar, colorscale, hovertemplate: `%{x}, %{y}:00<br>%{z}${unit}<extra></extra>` },
   ];
   const hours = [0, 6, 12, 18, 24];
   const yaxis = { range: [23.5, -0.5], tickvals: hours.map((hour) => hour - 0.5), ticktext: hours.map((hour) => `${hour}:00`), hoverformat: "d", fixedrange: true, showgrid: false, zeroline: false };
-  return draw("map", traces, { height: 250, xaxis: timeAxis(data), yaxis });
+  return draw("map", traces, { height: 290, plot_bgcolor: IDLE, xaxis: timeAxis(data), yaxis });
 }
 
 function drawUtterances(data) {
   const lanes = [...data.classes, null];
   const traces = lanes.map((name, index) => {
     const own = data.utterances.filter((utterance) => utterance[1] === name);
-    const marker = { color: name === null ? "#8795a3" : colour(name, index), size: 10, opacity: 0.75, symbol: own.map((utterance) => (utterance[3] ? "circle" : "circle-open")) };
+    const marker = { color: name === null ? SPEECH.unsure[1] : data.colours[index], size: 10, opacity: 0.75, symbol: own.map((utterance) => (utterance[3] ? "circle" : "circle-open")) };
     const text = own.map(([, , seconds, verified]) => `${seconds.toFixed(1)} s${verified ? "" : ", speaker not verified"}`);
     return { x: own.map(([time]) => stamp(time)), y: own.map(() => index), mode: "markers", marker, text, hovertemplate: "%{x|%H:%M:%S}<br>%{text}<extra></extra>" };
   });
@@ -202,21 +225,21 @@ function drawUtterances(data) {
   const [from, to] = times.length ? [times.at(-1), times[0]] : [data.first, data.first + DAY];
   const margin = Math.max(5, (to - from) / 40);
   const xaxis = { ...timeAxis(data), range: [stamp(from - margin), stamp(to + margin)], tickformat: to - from < 900 ? "%H:%M:%S" : "%H:%M" };
-  const yaxis = { range: [lanes.length - 0.5, -0.5], tickvals: lanes.map((_, index) => index), ticktext: lanes.map((name) => `${titled(name ?? "unsure")} `), fixedrange: true, zeroline: false, gridcolor: "#edf0f3" };
+  const yaxis = { range: [lanes.length - 0.5, -0.5], tickvals: lanes.map((_, index) => index), ticktext: lanes.map((name) => `${titled(name ?? "unsure")} `), fixedrange: true, zeroline: false, automargin: true, gridcolor: "#edf0f3" };
   return draw("utterances", traces, { height: 40 + 26 * lanes.length, xaxis, yaxis });
 }
 
 function tabulate({ trend, classes, days }) {
   const table = document.createElement("table");
   const add = (section, tag, cells) => section.insertRow().append(...cells.map((text) => Object.assign(document.createElement(tag), { textContent: text })));
-  add(table.createTHead(), "th", ["When", ...classes, "Speech, min", "Listening, h", "Self-reports"]);
+  add(table.createTHead(), "th", ["When", ...classes, "Speech, min", "Set aside, min", "Listening, h", "Self-reports"]);
   const body = table.createTBody();
   trend.times.forEach((time, at) => {
     const missing = trend.heard[at] ? "too little speech" : "not listening";
     const shares = trend.shares.map((points) => (points[at] ? `${percent(points[at][0])} (${percent(points[at][1])} to ${percent(points[at][2])})` : missing));
     const reports = classes.flatMap((name, index) => (trend.reports[index][at] ? [`${name} ${trend.reports[index][at]}`] : []));
     const minutes = trend.heard[at] ? (trend.minutes.labelled[at] + trend.minutes.unsure[at]).toFixed(1) : missing;
-    add(body, "td", [days > 1 ? stamp(time).slice(0, 10) : stamp(time).slice(11, 16), ...shares, minutes, trend.coverage.listening[at], reports.join(", ")]);
+    add(body, "td", [days > 1 ? stamp(time).slice(0, 10) : stamp(time).slice(11, 16), ...shares, minutes, trend.minutes.set_aside[at], trend.coverage.listening[at], reports.join(", ")]);
   });
   element("numbers").querySelector("div").replaceChildren(table);
 }
@@ -239,8 +262,11 @@ async function show() {
 
 async function catchUp() {
   const pulse = await fetch(element("drawn").dataset.pulse, { redirect: "error" });
-  if (!pulse.ok || (await pulse.text()) === element("drawn").dataset.revision) return;
-  const fresh = new DOMParser().parseFromString(await (await fetch(location)).text(), "text/html");
+  if (!pulse.ok) throw new Error(pulse.statusText);
+  if ((await pulse.text()) === element("drawn").dataset.revision) return;
+  const answer = await fetch(location, { redirect: "error" });
+  if (!answer.ok) throw new Error(answer.statusText);
+  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
   if (!fresh.getElementById("drawn")) return location.reload(); // the participant has been erased
   for (const part of document.querySelectorAll("[data-live]")) part.replaceWith(fresh.getElementById(part.id));
   await show();
@@ -251,11 +277,20 @@ async function follow() {
   while (element("drawn").dataset.pulse) {
     await new Promise((resolve) => setTimeout(resolve, element("utterances") ? 1000 : 30000));
     if (document.hidden) continue;
-    await catchUp().catch(() => {
-      element("contact").textContent = "Not up to date: the hub is out of reach, or you are signed out.";
-      element("drawn").dataset.revision = ""; // so that the page is fetched again when the hub returns
-    });
+    document.dispatchEvent(new Event(await catchUp().then(() => "hub:updated", () => "hub:failed")));
   }
 }
 
-if (element("drawn")) follow();
+// The report is printed at the paper's width, whatever the screen's.
+function printing(on) {
+  document.querySelector(".sheet")?.classList.toggle("printing", on);
+  show();
+}
+
+if (element("drawn")) {
+  follow();
+  let width = innerWidth;
+  addEventListener("resize", () => width !== (width = innerWidth) && show());
+  addEventListener("beforeprint", () => printing(true));
+  addEventListener("afterprint", () => printing(false));
+}
