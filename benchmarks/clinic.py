@@ -90,7 +90,7 @@ def fill(hub, people, own_days, days, audited):
         for at in range(0, audited, 10_000):
             numbers = range(at, min(at + 10_000, audited))
             lines = [view | {"actor": f"staff{n % 5}", "subject": f"P{n % people:03}"} for n in numbers]
-            connection.execute(schema.audit.insert(), lines)
+            connection.execute(schema.audit.insert(), [line | {"people": line["subject"]} for line in lines])
     if is_postgres(hub.engine):
         with hub.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             connection.execute(text("VACUUM ANALYZE"))

@@ -33,7 +33,7 @@ hub backup hub.zip --data hub"""
 
 
 def timed(line, hub, token=""):
-    began = time.perf_counter()
+    began, before = time.perf_counter(), os.times()
     subprocess.run(
         [sys.executable, "-m", "emotide_cli", *line.split()],
         cwd=hub.data.parent,
@@ -42,7 +42,9 @@ def timed(line, hub, token=""):
         stdout=subprocess.DEVNULL,
         check=True,
     )
-    print(f"  {time.perf_counter() - began:7.2f} s  {line}", flush=True)
+    after = os.times()
+    used = after.children_user + after.children_system - before.children_user - before.children_system
+    print(f"  {time.perf_counter() - began:7.2f} s {used:7.2f} CPU s  {line}", flush=True)
 
 
 def run(hub):

@@ -40,7 +40,8 @@ OTHERS = [
     *("/api/v1/estimates?study=default", "/api/v1/estimates?study=default&by=day"),
     *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
     *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
-    *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/sign-in", "/enter", "/enter.js"),
+    *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/audit?showing=P002"),
+    *("/audit?matching=no+such+words", "/pulse", "/sign-in", "/enter", "/enter.js"),
 ]
 DOWNLOADS = ("/audit.csv?matching=staff1", "/audit.csv")
 
@@ -56,7 +57,6 @@ def forms(people, flag):
         "/accounts/nurse/reset": {},
         "/invite": {"participant": "new"},
         "/invite/file": {"file": sheet},
-        "/accounts/nurse/disable": {},
         "/studies": {"name": "second"},
         "/studies/1": SETTINGS,
         "/releases/1/widen": {"to": "all", "force": "on"},
@@ -66,9 +66,13 @@ def forms(people, flag):
         f"{HEAVY}/notes/1/delete": {},
         "/participants/P002/acknowledge": {"kind": flag.kind, "raised": days.to_date(flag.raised)},
         f"{HEAVY}/manage/clinicians": {"clinician": "nurse"},
+        "/accounts/nurse/disable": {},
+        f"{HEAVY}/manage/study": {"study": "second"},
         f"{HEAVY}/manage/end": {"end": "2100-01-31"},
         **{f"{HEAVY}/manage/devices{verb}": {} for verb in ("", "/2/replace", "/2/clear", "/2/revoke")},
         f"{HEAVY}/manage/withdraw": {},
+        f"{HEAVY}/manage/reinstate": {},
+        "/participants/usual/manage/keep": {"reason": "The wearer took the request back"},
         f"{HEAVY}/manage/erase": {"code": "heavy"},
         "/enter": {"link": "spent"},
         "/sign-out": {},
@@ -104,6 +108,9 @@ def run(hub):
     began, due = time.process_time(), overviews.due(hub)
     flags = {person.code: overviews.refresh(hub, person).flags for person in due}
     print(f"  Everyone's flags, as after midnight: {time.process_time() - began:.1f} CPU s")
+    with hub.write() as connection:
+        asked = schema.participants.update().values(erasure_requested_at=hub.now())
+        connection.execute(asked.filter_by(code="usual"))
     publish(hub, bundles.shipped(), "all")
     link, met = sessions.link(hub, accounts.create(hub, "admin", "administrator", PASSWORD)), True
     untimed = [route for router in ROUTERS for route in router.routes]
@@ -129,6 +136,8 @@ def run(hub):
             files = {"file": fields.pop("file").encode()} if "file" in fields else None
             seconds = timed("POST", path, data=fields | {"csrf": csrf}, files=files)
             print(f"  POST {path:55}{1000 * seconds:7.0f} ms", flush=True)
+            if path == "/invite/file":
+                print(f"  GET  {'/invite/unused':55}{1000 * timed('GET', '/invite/unused'):7.0f} ms")
     assert not untimed, untimed
     return met
 

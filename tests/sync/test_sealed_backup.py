@@ -3,14 +3,18 @@
 import io
 import json
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import pytest
 
 from emotide_cli.main import main
-from emotide_hub.store import recovery
+from emotide_hub.server import running
+from emotide_hub.store import recovery, scratch
 from emotide_hub.store.hub import HUB_KEY, Hub
 from tests.fleet import estimate, store
+from tests.needs import eventually, free_port
 from tests.sync.test_backup import unsealed
 from tests.sync.wearable import stored
 from tests.web.site import Site
@@ -108,3 +112,28 @@ def test_a_damaged_key_is_named_and_replaced_and_the_pages_stay_up(command, tmp_
     with Hub.open(tmp_path / "hub") as hub:
         assert REMINDER in Site(hub).admin.read("/")
     command("recovery-key --new"), command("backup hub.zip")
+
+
+def test_the_unsealed_copy_of_a_killed_backup_is_deleted_and_that_of_a_running_one_is_not(command, tmp_path):
+    copy = tmp_path / "hub" / scratch.NAME
+    program = (
+        "import pyrage, signal; from emotide_cli.main import main;"
+        "pyrage.encrypt_io = lambda *_: (print(flush=True), signal.pause());"
+        "main('hub backup backups/hub.zip --data hub'.split())"
+    )
+
+    def kill_a_backup():
+        with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as backup:
+            try:
+                backup.stdout.readline()
+                command("token")
+                assert list(copy.iterdir())
+            finally:
+                backup.kill()
+
+    kill_a_backup()
+    command("token")
+    assert not copy.exists()
+    with running(tmp_path / "hub", pages=False, broker_port=free_port()):
+        kill_a_backup()
+        eventually(lambda: not copy.exists())

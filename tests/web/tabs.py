@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 from emotide_hub.staff import sessions
+from tests.web.site import PASSWORD
 
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 360, "height": 740}
 
@@ -48,6 +49,13 @@ def save(page, name):
     with page.expect_navigation():
         button(page, name).click()
     return ready(page)
+
+
+def sign_in(page, name="nurse", password=PASSWORD):
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(password)
+    with page.expect_navigation():
+        button(page, "Sign in").click()
 
 
 def expect_refusal(field, words):

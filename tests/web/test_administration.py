@@ -6,6 +6,7 @@ import pytest
 
 from emotide.protocol import wire
 from emotide_hub.store import schema
+from emotide_hub.sync import ingest
 from tests.fleet import Device, estimate, store
 from tests.release import bundles
 from tests.release.rig import publish
@@ -158,3 +159,23 @@ def test_a_release_is_followed_widened_halted_and_rolled_back(site):
     admin.submit(f"{address}/roll-back")
     assert desired(fleet[0]).offer.number == number + 1 and f"rolls back {number}" in admin.read("/releases")
     assert "widen: all by force" in admin.read("/audit")
+
+
+def test_of_two_invites_used_at_the_same_moment_one_enrols(hub):
+    pair = Device(hub), Device(hub)
+    requests = [(each.name, each.seal.request(wire.Enrol(each.invite.secret))) for each in pair]
+    answers = [
+        each.hear(answer) for each, (_, answer) in zip(pair, ingest.handle(hub, requests), strict=True)
+    ]
+    assert list(map(type, answers)) == [wire.Welcome, wire.Refusal]
+
+
+def test_a_device_that_has_stopped_stays_so_whatever_is_saved(any_site):
+    admin, device = any_site.admin, Device(any_site.hub).enrol()
+    admin.submit("/studies", name="Sleep")
+    admin.submit("/participants/P001/manage/withdraw")
+    device.hello()
+    device.send()
+    assert admin.submit("/studies/1", **SETTINGS).is_redirect
+    assert admin.submit("/participants/P001/manage/study", study="Sleep").is_redirect
+    assert "1 stopped" in admin.read("/devices")

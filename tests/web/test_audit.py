@@ -44,7 +44,9 @@ def test_who_has_looked_lists_exactly_the_exports_that_held_the_participant(any_
             assert found[::-1] == [f"GET /api/v1/{address}" for _, address, held in exports if code in held]
 
 
-@pytest.mark.parametrize("path", ["/devices", "/releases", "/participants/P001", "/participants/P001/manage"])
+@pytest.mark.parametrize(
+    "path", ["/", "/devices", "/releases", "/participants/P001", "/participants/P001/manage"]
+)
 def test_who_has_looked_lists_each_page_that_showed_them_and_no_refusal(site, path):
     for code in ("P001", "P002"):
         store(site.hub, code, [(NOON - 60, estimate())])

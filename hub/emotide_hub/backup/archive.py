@@ -14,7 +14,6 @@ from typing import Literal
 
 import msgspec
 import pyrage
-from filelock import FileLock
 from pyrage.x25519 import Identity
 from sqlalchemy import Engine
 
@@ -23,6 +22,7 @@ from emotide.io.files import replacing
 from emotide_hub.store import config, ledger, migrations, recovery, schema
 from emotide_hub.store.database import connect, copy_rows, drop_traces, is_postgres, sqlite_url
 from emotide_hub.store.hub import DATABASE, HUB_KEY, Hub
+from emotide_hub.store.scratch import scratch_folder
 
 MANIFEST, CONTENTS, SEALED = "backup.json", "contents.zip", "contents.zip.age"
 _UNREADABLE = (
@@ -111,19 +111,6 @@ def _check_room(path: Path, archive: zipfile.ZipFile, folder: Path) -> None:
             f"restoring {path} takes {needed / 1e6:,.0f} MB, three times what it unpacks to, "
             f"and {folder.parent} has {free / 1e6:,.0f} MB free"
         )
-
-
-@contextmanager
-def scratch_folder(data: Path) -> Iterator[Path]:
-    """Always the same folder, so that a copy of the data left by a killed run goes with the next."""
-    folder = data / "emotide-scratch"
-    with FileLock(data / "scratch.lock"):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(mode=0o700)
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder)
 
 
 @contextmanager

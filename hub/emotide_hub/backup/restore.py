@@ -19,6 +19,7 @@ from emotide_hub.store.database import connect, drop_traces, is_postgres, sqlite
 from emotide_hub.store.hub import DATABASE, HUB_KEY, Hub
 from emotide_hub.store.ledger import Entry
 from emotide_hub.store.presence import is_serving
+from emotide_hub.store.scratch import scratch_folder
 
 
 def restore(
@@ -40,7 +41,7 @@ def restore(
     given = recovery.read(recovery_key) if recovery_key else []
     keys = [*given, *_keys_at_hand(data, manifest)]
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with archive.scratch_folder(data) as scratch:
+    with scratch_folder(data) as scratch:
         archive.unpack(path, keys, scratch)
         there = Config.load(data)
         held_key = (data / HUB_KEY).read_bytes() if (data / HUB_KEY).exists() else None

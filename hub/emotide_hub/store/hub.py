@@ -18,7 +18,7 @@ from sqlalchemy.exc import DBAPIError
 from emotide.errors import HubError, InputError
 from emotide.io.files import write_private
 from emotide.protocol import wire
-from emotide_hub.store import migrations
+from emotide_hub.store import migrations, scratch
 from emotide_hub.store.config import Config, locked
 from emotide_hub.store.database import connect, drop_traces, sqlite_url
 from emotide_hub.store.schema import fleet, studies
@@ -51,6 +51,7 @@ class Hub:
             )
         self.key = PrivateKey(secret)
         drop_traces(self.engine)  # in case the process that erased someone was killed
+        scratch.sweep(data)
 
     @classmethod
     def open(cls, data: Path, *, now: Callable[[], float] = time.time, **changes: Any) -> Self:

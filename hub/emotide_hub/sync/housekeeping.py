@@ -18,6 +18,7 @@ from emotide.protocol.broker import down_topic
 from emotide.protocol.mqtt import Connection
 from emotide_hub.enrolment import logins
 from emotide_hub.release import rollout
+from emotide_hub.store import scratch
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import devices
 from emotide_hub.sync.ingest import seal_for
@@ -70,6 +71,7 @@ class Housekeeping:
             if self._stopped.wait(PERIOD):
                 return
             try:
+                scratch.sweep(self._hub.data)
                 if tick % 4 == 0 and self._connection.ready.is_set():
                     rollout.review(self._hub)
                 while self._connection.ready.is_set() and not self._stopped.is_set() and self._run():
