@@ -16,7 +16,7 @@ from emotide.protocol.signing import trust
 from emotide.tracker import Tracker
 from emotide_agent import lifecycle
 from emotide_agent.audio.microphone import Microphone
-from emotide_agent.core.core import Core
+from emotide_agent.core.core import OUTDATED, Core
 from emotide_agent.core.view import View
 from emotide_agent.source import Source
 from emotide_agent.status import Snapshot
@@ -168,6 +168,7 @@ class Agent:
         """Write what `emotide agent status` reads."""
         core, view, health = self.core, self.view, self.view.health
         problems = [health.problem, "the disk is full" if health.disk_full else None, self.link.problem]
+        problems.append(OUTDATED if health.outdated else None)
         snapshot = Snapshot(
             activity=view.hold or ("microphone" if view.fault else "listening"),
             model=health.model,

@@ -97,7 +97,7 @@ def worth(estimate: Estimate, reported: Container[str]) -> float:
     if estimate.doubt not in (None, "unsure"):
         return 0.0  # noise, clipping or a scrap of speech would teach the wrong thing
     unreported = sum(p for name, p in estimate.probabilities.items() if name not in reported)
-    return (1 - max(estimate.probabilities.values()) + 1e-6) * (1 + unreported / 2)
+    return 1 - max(estimate.probabilities.values()) + 1e-6 + unreported
 
 
 class PromptPolicy:
@@ -146,7 +146,8 @@ class PromptPolicy:
         return self._recent[-1] if self._recent else None
 
     def drop(self, estimate: Estimate) -> None:
-        """Never ask about this utterance: it was somebody else's."""
+        """That utterance was somebody else's: never ask about it, and tell the tracker."""
+        self.tracker.not_me(estimate)
         self._recent = deque(other for other in self._recent if other is not estimate)
 
     def poll(self, now: datetime) -> Prompt | Outcome | None:
@@ -155,8 +156,8 @@ class PromptPolicy:
             raise InputError("the time needs the wearer's time zone: pass datetime.now().astimezone()")
         position = self.tracker.position
         self._epoch = now.timestamp() - position
-        if self.tracker.last_speech is not None and self.tracker.last_speech > self._own_end:
-            self._company = self.tracker.last_speech
+        if not self.tracker.waiting and (spoke := self.tracker.last_speech or -math.inf) > self._own_end:
+            self._company = spoke
         if self.prompt is not None:
             overdue = position - self.prompt.asked >= self.settings.expiry_minutes * 60
             return self.dismiss("expired") if overdue else None
@@ -181,6 +182,8 @@ class PromptPolicy:
     def dismiss(self, ending: Literal["skipped", "not_me", "expired"] = "skipped") -> Outcome:
         prompt = self._open_prompt()
         self.prompt = None
+        if ending == "not_me":
+            self.drop(prompt.estimate)
         return Outcome(prompt, ending)
 
     def _open_prompt(self) -> Prompt:
@@ -202,7 +205,8 @@ class PromptPolicy:
 
     def _conversing(self) -> bool:
         spoke = max(self.tracker.last_speech or 0.0, self._recent[-1].end)
-        return self.tracker.speaking or self.tracker.position - spoke < self.settings.lull_seconds
+        unsettled = self.tracker.speaking or self.tracker.waiting
+        return unsettled or self.tracker.position - spoke < self.settings.lull_seconds
 
     def _open_slot(self, now: datetime) -> float | None:
         """The share of the current slot that has passed, or None where no prompt is allowed now."""

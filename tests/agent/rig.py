@@ -37,6 +37,7 @@ EAGER = PromptSettings(
 )
 NEVER = PromptSettings(per_day=0)
 _numbers = itertools.count(1)
+_noise = np.random.default_rng(0)
 
 
 @functools.cache
@@ -49,6 +50,12 @@ def sentences():
     """Each gives one estimate."""
     found = [np.pad(u.samples, RATE // 4) for u in utterances(model(), decode.read(SAMPLE)) if u.speech > 1]
     return [samples for samples in found if len(list(utterances(model(), samples))) == 1]
+
+
+def retold(number):
+    """A sentence that never sounds quite the same twice, as in life, so that it makes a report of its own."""
+    sentence = sentences()[number % len(sentences())]
+    return sentence + _noise.normal(0, 1e-4, len(sentence)).astype(np.float32)
 
 
 def command(*arguments, **options):

@@ -209,7 +209,8 @@ class World:
         self.order(offer=None)
 
     def rot(self):
-        self.broken.add(self.core.updates.status.highest)
+        status = self.core.updates.status
+        self.broken.add(status.running or status.highest)
 
     def reword(self):
         self.order(settings=replace(self.desired.settings, consent_text=str(self.desired.version)))
@@ -223,8 +224,8 @@ class World:
     def live(self):
         commands = {self.consent: 3, self.pause: 2, self.resume: 4, self.respond: 2, self.withdraw: 0.2}
         events = commands | {self.speak: 4, self.wait: 4, self.exchange: 6, self.work: 8, self.publish: 2}
-        events |= dict.fromkeys([self.step_clock, self.crash], 2)
-        events |= dict.fromkeys([self.halt, self.rot, self.reword, self.stop, self.restore], 0.4)
+        events |= dict.fromkeys([self.step_clock, self.crash, self.rot], 2)
+        events |= dict.fromkeys([self.halt, self.reword, self.stop, self.restore], 0.4)
         for event in self.draw.choices(list(events), list(events.values()), k=EVENTS):
             # A command that dies unconfirmed may or may not have been obeyed.
             self.memory.fuse = 0 if event in commands else self.draw.randrange(1, 40)

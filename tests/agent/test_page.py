@@ -12,8 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
+from emotide import shares
 from emotide.errors import InputError
 from emotide.protocol import wire
+from emotide_agent.core import voice
 from emotide_agent.system import pairing
 from emotide_agent.ui.page import Page
 from tests.agent.rig import EAGER, command
@@ -56,10 +58,18 @@ def test_a_wearer_consents_sets_up_answers_pauses_and_withdraws(enrolled, phone)
         expect(phone.get_by_role("button", name="sadness")).to_be_hidden()
         tap(phone, "I agree")
         tap(phone, "Start talking")
-        while device.agent.core.task and device.agent.core.task.start + 45 > device.clock.seconds:
+        while device.agent.core.guide.task and device.agent.core.guide.task.start + 45 > device.clock.seconds:
             device.say()
         tap(phone, "Done")
         expect(phone.get_by_role("status")).to_have_text("Listening")
+        expect(phone.locator("#voice-heard")).to_contain_text("That is enough")
+        expect(phone.locator("#voice-step")).to_contain_text("Next: anger")
+        tap(phone, "Start talking")
+        expect(phone.locator("#voice-cue")).to_have_text(voice.CUES["anger"])
+        tap(phone, "Done")
+        expect(phone.locator("#voice-heard")).to_contain_text("too little")
+        tap(phone, "Not now")
+        expect(phone.locator("#voice")).not_to_have_class("urgent")
 
         device.ask()
         expect(phone.get_by_text("How did you feel when you spoke?")).to_be_visible()
@@ -67,7 +77,7 @@ def test_a_wearer_consents_sets_up_answers_pauses_and_withdraws(enrolled, phone)
         tap(phone, "sadness")
         assert [prompt.answer for prompt in device.kept(wire.Prompt)] == ["sadness"]
         tap(phone, "Undo")
-        assert not device.kept(wire.SelfReport)
+        assert device.kept(wire.SelfReport) == [wire.SelfReport("neutral", "setup")]
         for name in ("Skip", "That wasn\N{RIGHT SINGLE QUOTATION MARK}t me"):
             device.ask()
             phone.reload()
@@ -218,3 +228,19 @@ def test_the_page_shows_a_qr_code_that_pairs(enrolled, phone, monkeypatch):
         tap(phone, "Pair a phone")
         eventually(lambda: phone.evaluate("document.getElementById('code').naturalWidth") > 150)
         assert ssl.get_server_certificate(("127.0.0.1", port))
+
+
+def test_today_has_the_shares_that_the_sdk_gives(enrolled):
+    device, heard = enrolled(), []
+    device.reboot(device.clock.wall() // 86_400 * 86_400 + 86_400)
+    with device.running(online=False, on_estimate=heard.append):
+        for label in ("sadness", "anger", "neutral"):
+            device.say()
+            device.controls.answer(label)
+        for _ in range(6):
+            device.say()
+        device.wait(600)
+        (hour,) = json.loads(Page(device.controls).read("today")[0])
+    judged = {name: milliseconds for name, milliseconds in hour["speech"].items() if name}
+    shown = {name: judged.get(name, 0) / sum(judged.values()) for name in device.settings.classes}
+    assert shown == pytest.approx(shares(heard), abs=0.02) and len(judged) > 1

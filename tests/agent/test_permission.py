@@ -58,13 +58,15 @@ def test_a_live_agent_stores_nothing_before_voice_set_up_and_verifies_afterwards
         device.controls.finish_voice()
         assert not hears(device), "one sentence is too little"
         device.controls.start_voice()
-        while device.agent.core.task:
+        while device.agent.view.task:
             device.say()
         device.controls.start_voice("happiness")
         device.say()
         device.controls.finish_voice()
         assert not device.kept(wire.Estimate)
-        assert device.kept(wire.SelfReport) == [wire.SelfReport("happiness", "setup")]
+        assert device.kept(wire.SelfReport) == [
+            wire.SelfReport(label, "setup") for label in ("neutral", "neutral", "happiness")
+        ]
     with device.running():
         assert hears(device)
         device.sync()

@@ -218,3 +218,12 @@ def test_bad_settings_and_a_time_without_a_zone_are_refused():
         PromptSettings(random_share=25)
     with pytest.raises(InputError, match="time zone"):
         Day().policy.poll(datetime(2027, 3, 1))
+
+
+def test_a_class_without_reports_is_asked_about_before_a_doubt_between_taught_ones():
+    day = Day(END_OF_SLOT, random_share=0)
+    for label in ("neutral", "happiness"):
+        day.tracker.report(day.say(SURE_NEUTRAL), label)
+    day.say((0.02, 0.48, 0.02, 0.48))
+    angry = day.say((0.9, 0.04, 0.02, 0.04))
+    assert day.wait(20).estimate is angry

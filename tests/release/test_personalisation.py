@@ -11,7 +11,7 @@ from emotide.errors import InputError
 from emotide.model import Model
 from emotide_agent.updates.trial import held_out
 from emotide_hub.release import rollout
-from tests.agent.rig import RATE, sentences
+from tests.agent.rig import RATE, retold, sentences
 from tests.needs import corpus
 from tests.release import bundles
 from tests.release.rig import Device, own, publish, release
@@ -45,8 +45,8 @@ def accuracy(tracker, test=None):
 
 def set_up(device, label):
     device.controls.start_voice(label)
-    for sentence in sentences() if label is None else [sentences()[list(MOODS).index(label)]]:
-        device.say(sentence)
+    for number in range(len(sentences())) if label is None else [list(MOODS).index(label)]:
+        device.say(retold(number))
     device.controls.finish_voice()
     device.wait(0.1)
 

@@ -22,6 +22,7 @@ class Request(msgspec.Struct, forbid_unknown_fields=True):
     zone: str = ""
     seconds: float | None = None
     erase: bool = False
+    low: bool = False
 
     @classmethod
     def parse(cls, body: bytes) -> "Request":
@@ -50,6 +51,7 @@ class Commands:
     def answer(self, label: str, question: str | None = None) -> None:
         """Answer the open prompt or, with none, report unprompted."""
         with self._acting(question, label) as core:
+            core.settle()
             core.reports.answer(label)
             core.learn()
 
@@ -61,6 +63,7 @@ class Commands:
     def not_me(self, question: str | None = None) -> None:
         """The open prompt's utterance, or else the latest, was somebody else's."""
         with self._acting(question) as core:
+            core.settle()
             if core.reports.disown():
                 core.learn()
 
@@ -81,26 +84,32 @@ class Commands:
         with self._acting(before_consent=True) as core:
             core.device.permission.resume()
 
-    def start_voice(self, label: str | None = None) -> None:
-        """Begin a task of voice set-up: ordinary talk, or talk in the emotion that `label` names."""
+    def start_voice(self, label: str | None = None, *, low: bool = False) -> None:
+        """Begin a task of voice set-up: calm talk, or talk in the emotion that `label` names.
+
+        Calm talk also teaches the wearer's neutral, unless they feel `low` today.
+        """
         with self._acting(label=label) as core:
             if core.hold() == "paused":
                 raise InputError("resume listening first")
             if core.tracker.model.manifest.speaker is None:
                 raise InputError(f"model {core.tracker.model.id} has no speaker check to set up")
-            core.start_task(label)
+            core.start_task(label, low=low)
 
     def finish_voice(self) -> None:
         """End the voice task before its time is up."""
         with self._acting() as core:
             core.end_task()
 
+    def put_off_voice(self) -> None:
+        """The rest of voice set-up is not offered for a day."""
+        with self._acting() as core:
+            core.guide.put_off()
+
     def clear_voice(self) -> None:
         """Forget the voice profile, and all that voice set-up taught."""
         with self._acting() as core:
-            core.task = None
-            core.tracker.clear_voice()
-            core.reports.undo_acting()
+            core.guide.clear()
             core.learn()
 
     def set_zone(self, zone: str) -> None:
@@ -127,8 +136,9 @@ class Commands:
             "undo": lambda: self.undo(request.record),
             "pause": lambda: self.pause(request.seconds),
             "resume": self.resume,
-            "start_voice": lambda: self.start_voice(request.label),
+            "start_voice": lambda: self.start_voice(request.label, low=request.low),
             "finish_voice": self.finish_voice,
+            "put_off_voice": self.put_off_voice,
             "clear_voice": self.clear_voice,
             "zone": lambda: self.set_zone(request.zone),
             "withdraw": lambda: self.withdraw(erase=request.erase),

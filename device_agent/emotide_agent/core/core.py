@@ -1,5 +1,6 @@
 """Sound, commands, the hub's replies and ticks go in. Records, state, messages and a view come out."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,7 +8,6 @@ from functools import partial
 from typing import Self
 
 from emotide.adaptation import check_classes
-from emotide.audio import RATE, Floats
 from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.model import Model
@@ -19,12 +19,15 @@ from emotide_agent.core.coverage import LISTENING, Activity, Coverage
 from emotide_agent.core.device import Device
 from emotide_agent.core.permission import Hold
 from emotide_agent.core.reports import SelfReports
+from emotide_agent.core.setup import Guide
 from emotide_agent.core.storage import TRACKER
 from emotide_agent.core.time import Reading
 from emotide_agent.core.updates import Models, Updates
 from emotide_agent.core.view import View
 from emotide_agent.source import Gap, Sound
 
+log = logging.getLogger(__name__)
+OUTDATED = "this model cannot use the earlier voice set-up or answers: please do voice set-up again"
 UPKEEP = 10.0  # seconds between looks at the store
 LONGEST_SPAN = 300.0  # seconds of coverage in one record
 HELD: dict[Hold | None, Activity] = {
@@ -41,7 +44,6 @@ class Core:
         self.device, self.time, self.outbox, self.sync = device, device.time, device.outbox, device.sync
         self.battery: int | None = None  # percent, for the host to set
         self.estimates: deque[Estimate] = deque(maxlen=1_000)  # those stored, for a host to take
-        self.task: voice.VoiceTask | None = None
         self.coverage = Coverage(self.outbox)
         self.updates = Updates(device.store, models, trust)
         self._live, self._seed = live, seed
@@ -65,13 +67,15 @@ class Core:
         return self.sync.desired.settings
 
     def hold(self) -> Hold | None:
-        needs_voice = self._live and self.tracker.voice_seconds < voice.ENOUGH and self.task is None
+        needs_voice = self._live and self.tracker.voice_seconds < voice.ENOUGH and self.guide.task is None
         return self.device.permission.hold(self.sync.desired, needs_voice=needs_voice)
 
     def tick(self) -> None:
         """Before each block of sound, or about once a second."""
         left = self.device.permission.has_left(self.sync.desired)
-        self.updates.tick(None if left else self.sync.desired.offer, self.tracker, in_task=bool(self.task))
+        self.updates.tick(
+            None if left else self.sync.desired.offer, self.tracker, in_task=bool(self.guide.task)
+        )
         if self.time.monotonic >= self._upkeep_due or self.settings is not self._settings:
             self._keep_up()
 
@@ -104,26 +108,22 @@ class Core:
         with self.updates.guard(self.tracker):
             self.tracker.adapt()
         self.device.store.save(TRACKER, self.tracker.save())
+        self._count_teaching()
 
-    def start_task(self, label: str | None) -> None:
+    def start_task(self, label: str | None, *, low: bool) -> None:
         self.end_task()
         self._interrupt()
-        self.task = voice.VoiceTask(label, self.time.monotonic, self._learn_voice)
+        self.guide.start(label, low=low)
 
     def end_task(self) -> None:
-        task, self.task = self.task, None
-        if task is not None:
-            task.flush()
-            if task.label is not None and task.reports:
-                self.reports.note_acting(task.label, task.start, task.reports)
+        if self.guide.end():
             self.learn()
 
-    def _learn_voice(self, samples: Floats, label: str | None) -> list[str]:
-        before = len(self.tracker.reports)
-        with self.updates.guard(self.tracker):
-            self.tracker.add_voice(samples, RATE, label)
-        self.updates.teach(self.tracker, samples, label)
-        return [report.id for report in self.tracker.reports[before:]]
+    def settle(self) -> None:
+        """Decide whose the waiting turns were, as the wearer is about to speak of the latest."""
+        if self.tracker.waiting:
+            with self.updates.guard(self.tracker):
+                self._keep(self.tracker.flush())
 
     def _load(self, model: Model) -> Tracker:
         # With the model's own classes for now, so that only damage can set the file aside.
@@ -133,7 +133,15 @@ class Core:
     def _adopt(self, tracker: Tracker) -> None:
         self.tracker = tracker
         self.reports = SelfReports(tracker, self.device, self._seed)
+        self.guide = Guide(tracker, self.reports, self.updates, self.device)
+        self.coverage.follow(tracker)
+        self._count_teaching()
         self._heard: float | None = None  # the monotonic time that the tracker's stream has reached
+
+    def _count_teaching(self) -> None:
+        """Not for each block of sound, as it goes through every report."""
+        self._taught, self._outdated = self.tracker.taught, tuple(sorted(self.tracker.outdated))
+        self._counted_on = self.tracker.model.id
 
     def _keep_up(self) -> None:
         store, tracker = self.device.store, self.tracker
@@ -141,7 +149,9 @@ class Core:
         store.retry()
         self.time.mark()
         self._damaged = store.damaged()
-        if self.settings.classes != tracker.classes and not tracker.speaking:
+        if self.settings.classes != tracker.classes and not (
+            tracker.speaking or tracker.waiting or self.guide.task
+        ):
             # Classes that the model has no room for leave the old ones in use, and show in the health.
             with suppress(InputError):
                 classes = check_classes(tracker.model, self.settings.classes)
@@ -155,16 +165,16 @@ class Core:
         if isinstance(heard, Gap):
             activity = Activity("microphone", heard.fault) if heard.fault else LISTENING
             self._skip_to(heard.end)
-        elif self.task is not None:
+        elif self.guide.task is not None:
             activity = HELD["voice"]
-            self.task.hear(heard)
+            self.guide.task.hear(heard)
             self._skip_to(heard.end)
         else:
             if self._heard is None or heard.start - self._heard > 1:
                 self._skip_to(heard.start)
             self._heard = heard.end
             self._keep(self.tracker.feed(heard.samples, heard.rate))
-        if self.task is not None and heard.end >= self.task.end:
+        if self.guide.task is not None and heard.end >= self.guide.task.end:
             self.end_task()
         self._cover(activity, heard)
         # With a broken microphone there is no telling a lull, and with a stale clock no telling night.
@@ -199,7 +209,7 @@ class Core:
     def _refresh(self) -> None:
         wearer, permission, desired = self.device.wearer, self.device.permission, self.sync.desired
         if (hold := self.hold()) is not None:
-            self.task = self._fault = None
+            self.guide.task = self._fault = None
             if self._capturing:
                 self._interrupt()
         self._capturing = hold is None
@@ -213,9 +223,11 @@ class Core:
             self.updates.cancel()
             self.sync.leave()
         health = self._health()
-        if self._told != (news := (health.disk_full, health.problem, health.release)):
+        if self._told != (news := (health.disk_full, health.problem, health.release, health.outdated)):
             self._told = news
             self.sync.hurry()
+            if health.outdated:
+                log.warning(OUTDATED)
         self.view = View(
             hold=hold,
             fault=self._fault,
@@ -228,14 +240,15 @@ class Core:
             consent_version=self.settings.consent_version,
             consented=wearer.choices.consent is not None,
             ends_ms=desired.ends_ms,
-            voice_seconds=self.tracker.voice_seconds,
-            voice_wanted=tuple(self.updates.wanted),
-            task=self.task.progress if self.task else None,
+            setup=self.guide.view(health.taught or {}, bool(health.outdated)),
+            task=self.guide.task.progress if self.guide.task else None,
             reports=len(self.tracker.reports),
             health=health,
         )
 
     def _health(self) -> wire.Health:
+        if self._counted_on != self.tracker.model.id:
+            self._count_teaching()
         problems = [] if self._fault in (None, "starting") else [f"microphone {self._fault}"]
         try:
             check_classes(self.tracker.model, self.settings.classes)
@@ -249,4 +262,7 @@ class Core:
             has_voice=self.tracker.has_voice,
             problem="; ".join(problems)[:500] or None,
             release=self.updates.status,
+            taught=self._taught,
+            outdated=self._outdated,
+            voice_unfinished=self.device.wearer.choices.voice_unfinished,
         )

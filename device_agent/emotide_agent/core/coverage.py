@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from emotide.protocol import wire
+from emotide.tracker import Tracker
 from emotide_agent.core.outbox import Outbox
 
 HOLE = 5.0  # seconds unaccounted for, which mean that the agent was suspended
@@ -21,6 +22,13 @@ class Coverage:
         self._outbox = outbox
         self._activity: Activity | None = None
         self._start = self._end = 0.0
+        self._tracker: Tracker | None = None
+        self._sent = [0, 0, 0]  # milliseconds of its tally
+
+    def follow(self, tracker: Tracker) -> None:
+        """Spans carry the rise in its tally of speech, and what an earlier tracker has left unsent."""
+        self._sent = [-left for left in self._unsent]
+        self._tracker = tracker
 
     def add(self, activity: Activity, start: float, end: float, *, longest: float) -> None:
         """Times are monotonic seconds. A span is stored once it is `longest`, so a crash loses little."""
@@ -43,9 +51,15 @@ class Coverage:
         milliseconds = round(self._end * 1000) - round(self._start * 1000)
         if self._activity is None or milliseconds <= 0:
             return None
-        return wire.Coverage(self._activity.state, milliseconds, self._activity.reason)
+        return wire.Coverage(self._activity.state, milliseconds, self._activity.reason, *self._unsent)
+
+    @property
+    def _unsent(self) -> list[int]:
+        tally = self._tracker.tally if self._tracker else (0, 0, 0)
+        return [round(1000 * seconds) - sent for seconds, sent in zip(tally, self._sent, strict=True)]
 
     def _store(self) -> None:
         if (span := self.open) is not None:
             self._outbox.add(span, self._start)
+            self._sent = [sent + more for sent, more in zip(self._sent, self._unsent, strict=True)]
         self._start = self._end

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from emotide.protocol import wire
-from emotide_agent.core import voice
+from emotide.share import Sums
 from emotide_agent.core.core import Core
 
 HOUR = 3600
@@ -16,14 +16,14 @@ HOUR = 3600
 @dataclass
 class Hour:
     hour: int  # local
-    speech: Counter[str] = field(default_factory=Counter)  # milliseconds by label; "" where unsure
+    speech: dict[str, float] = field(default_factory=dict)  # milliseconds by class; "" where not judged
     coverage: Counter[str] = field(default_factory=Counter)  # seconds by state, "off" among them
 
 
 def state(core: Core) -> dict[str, Any]:
     """The view, with the present and whatever else changes too often to be in it."""
     present = {"monotonic": core.time.monotonic, "now": core.time.now(), "unsent": core.outbox.unsent}
-    return msgspec.structs.asdict(core.view) | present | {"voice_needed": voice.ENOUGH}
+    return msgspec.structs.asdict(core.view) | present
 
 
 def today(core: Core) -> list[Hour]:
@@ -37,14 +37,20 @@ def today(core: Core) -> list[Hour]:
     if (span := core.coverage.open) is not None:
         kept.append((now - span.duration_ms / 1000, span))
     day = [Hour(hour) for hour in range(int(now - midnight) // HOUR + 1)]
+    sums = [Sums() for _ in day]
     for start, body in kept:
         if isinstance(body, wire.Estimate) and midnight <= start < shown_until - body.duration_ms / 1000:
-            day[int(start - midnight) // HOUR].speech[body.label or ""] += body.speech_ms
+            if body.verified or core.settings.allow_unverified:
+                sums[int(start - midnight) // HOUR].add(_weights(body), 0, 1)
         elif isinstance(body, wire.Coverage):
             for hour in day:
                 since = start - midnight - hour.hour * HOUR
                 if (seconds := round(min(since + body.duration_ms / 1000, HOUR) - max(since, 0))) > 0:
                     hour.coverage[body.state] += seconds
+    for hour, summed in zip(day, sums, strict=True):
+        unjudged = summed.weights.pop("", 0)
+        speech = {name: share * summed.seconds for name, share in summed.shares().items()} | {"": unjudged}
+        hour.speech = {name: milliseconds for name, milliseconds in speech.items() if milliseconds}
     while day and not (day[0].coverage or day[0].speech):
         del day[0]
     for hour in day:
@@ -52,3 +58,11 @@ def today(core: Core) -> list[Hour]:
             0, min(int(now - midnight) - hour.hour * HOUR, HOUR) - hour.coverage.total()
         )
     return day
+
+
+def _weights(body: wire.Estimate) -> dict[str, float]:
+    """Times its milliseconds of speech."""
+    if not body.weights:
+        return {body.label or "": body.speech_ms}
+    parts = zip(body.probabilities, body.weights, strict=True)
+    return {name: body.speech_ms * weight / wire.UNIT for name, weight in parts}

@@ -8,7 +8,7 @@ from emotide.listening.segmenter import utterances
 from emotide.model import Model
 from emotide.state import State
 from emotide.tracker import Tracker
-from emotide_agent.core.voice import ENOUGH
+from emotide_agent.core.voice import CALM, ENOUGH
 
 
 class Relearning:
@@ -21,7 +21,7 @@ class Relearning:
         self._judged: tuple[int, float] | None = None
 
     def wanted(self, tracker: Tracker) -> list[str | None]:
-        """Tasks that would teach it what the model in use knows: None for ordinary speech, or a class."""
+        """Tasks that would teach it what the model in use knows: None for calm talk, or a class."""
         if self._judged != (progress := (tracker.round, tracker.voice_seconds)):
             self._judged = progress
             old, new = (
@@ -32,7 +32,7 @@ class Relearning:
             if (space := self._new_voice_space(tracker)) and tracker.has_voice:
                 known = State.read(tracker.save()).voices.get(space)
                 if known is None or known.seconds < ENOUGH:
-                    self._wanted.insert(0, None)
+                    self._wanted = [None, *(name for name in self._wanted if name != CALM)]
         return self._wanted
 
     def teach(self, tracker: Tracker, samples: Floats, label: str | None) -> None:

@@ -93,12 +93,15 @@ class SelfReports:
         self._retract(answer)
         self._wearer.save()
 
-    def note_acting(self, label: str, start: float, reports: list[str]) -> None:
-        """The wearer acted an emotion in voice set-up, which gave the tracker these reports."""
-        self._wearer.choices.acted[self._outbox.add(wire.SelfReport(label, "setup"), start)] = reports
-        self._wearer.save()
+    def note_task(self, label: str, start: float, reports: list[str], *, replace: bool) -> None:
+        """A task of voice set-up gave the tracker these reports, which may replace its earlier ones."""
+        acted, space = self._wearer.choices.acted, self._tracker.model.space
+        if replace:
+            alike = {each.id for each in self._tracker.reports if (each.label, each.space) == (label, space)}
+            self._unlearn(alike & {name for names in acted.values() for name in names})
+        acted[self._outbox.add(wire.SelfReport(label, "setup"), start)] = reports
 
-    def undo_acting(self) -> None:
+    def undo_tasks(self) -> None:
         while self._wearer.choices.acted:
             record, reports = self._wearer.choices.acted.popitem()
             self._outbox.add(wire.Tombstone(record))
@@ -116,7 +119,8 @@ class SelfReports:
     def _close(self, outcome: Outcome, report: str | None = None) -> None:
         label = outcome.report.label if outcome.report else None
         random = outcome.prompt.kind == "random"
-        body = wire.Prompt(random, outcome.ending, self._about, outcome.guess, label, report)
+        guess = None if outcome.ending == "not_me" else outcome.guess  # it is of another person
+        body = wire.Prompt(random, outcome.ending, self._about, guess, label, report)
         self._outbox.add(body, self._asked)
 
     def _keep(self, body: wire.SelfReport, report: Report | None) -> str:

@@ -107,7 +107,7 @@ class Updates:
                 relearning.rest()
         if bool(self.wanted) != (self.state == "set-up"):
             self._move("untaught" if self.wanted else "taught")
-        if self.state == "ready" and not (in_task or tracker.speaking):
+        if self.state == "ready" and not (in_task or tracker.speaking or tracker.waiting):
             self._swap(self.job.release, tracker)
 
     def setback(self, reason: object | None) -> float:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from emotide.protocol import wire
 from emotide_agent.core.permission import Hold
-from emotide_agent.core.voice import Progress
+from emotide_agent.core.voice import Progress, Setup
 from emotide_agent.core.wearer import Answer
 
 
@@ -20,8 +20,7 @@ class View(Struct, frozen=True, kw_only=True):
     consent_version: str
     consented: bool  # to any text
     ends_ms: int | None  # Unix time
-    voice_seconds: float  # of speech in the voice profile
-    voice_wanted: tuple[str | None, ...]  # the voice tasks for which a new model waits
+    setup: Setup
     task: Progress | None
     reports: int
     health: wire.Health

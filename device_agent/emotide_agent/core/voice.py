@@ -1,4 +1,4 @@
-"""Voice set-up: one task of the wearer's speech, held in memory for a few seconds at a time."""
+"""Voice set-up: calm talk, then a task for each emotion. Sound is held in memory for seconds at a time."""
 
 from collections.abc import Callable
 
@@ -8,36 +8,72 @@ from msgspec import Struct
 from emotide.audio import RATE, Converter, Floats
 from emotide_agent.source import Sound
 
-# Seconds.
+CALM = "neutral"  # the class that calm talk teaches
+
+# Seconds. With eight classes, the tasks last 260 in all.
 ORDINARY, EMOTION = 120, 20  # the longest tasks
 PIECE = 20
-ENOUGH = 10  # of speech, for the set-up to count as done
+ENOUGH, ENOUGH_EMOTION = 10, 5  # of speech, for a task to count as done
+PUT_OFF = 86_400
+
+CUES = {
+    None: "Talk calmly of something that stirs no feeling: your way to the shops, or how you cook a meal.",
+    "anger": 'Tell off someone who has let you down again: "I asked you three times. I have had enough."',
+    "happiness": 'Tell a friend some very good news: "You will never guess what happened. It worked!"',
+    "sadness": 'Speak of a small let-down, such as a trip called off: "I was so looking forward to it."',
+    CALM: "Say evenly what is in the room around you.",
+}
+OTHER_CUE = "Think of a time when you felt that way, and tell it in the voice that you had then."
 
 
 class Progress(Struct, frozen=True):
+    """Of a task."""
+
     label: str | None
+    cue: str  # what to say
     end: float  # monotonic seconds
     level: float  # dBFS of the last block, for the wearer to see that they are heard
+    speech: float  # seconds of it so far
+    enough: bool
+
+
+class Setup(Struct, frozen=True):
+    """How far the wearer has come. A task is named by its class, and calm talk by None."""
+
+    seconds: float  # of speech in the voice profile
+    todo: tuple[str | None, ...]  # the next first
+    cue: str | None  # for the next
+    offered: bool  # the wearer should be asked for it now
+    again: bool  # a new model needs it, though the wearer has done it before
+    last: Progress | None  # the task that has just ended
+
+
+def cue(label: str | None) -> str:
+    return CUES.get(label, OTHER_CUE)
 
 
 class VoiceTask:
-    """`label` names the emotion that the wearer is acting, or is None for ordinary speech."""
+    """`learn` gets sound and the class that it `teaches`, and gives its seconds of speech and reports."""
 
     def __init__(
-        self, label: str | None, start: float, learn: Callable[[Floats, str | None], list[str]]
+        self,
+        label: str | None,
+        teaches: str | None,
+        start: float,
+        learn: Callable[[Floats, str | None], tuple[float, list[str]]],
     ) -> None:
-        self.label = label
-        self.start = start  # monotonic seconds
+        self.label, self.teaches, self.start = label, teaches, start  # monotonic seconds
         self.end = start + (ORDINARY if label is None else EMOTION)
-        self._level = -100.0
-        self.reports: list[str] = []  # the ids that `learn` has given
+        self.reports: list[str] = []
+        self._speech, self._level = 0.0, -100.0
         self._learn = learn
         self._converter = Converter()
         self._held: list[Floats] = []
 
     @property
     def progress(self) -> Progress:
-        return Progress(self.label, self.end, self._level)
+        enough = self._speech >= (ENOUGH if self.label is None else ENOUGH_EMOTION)
+        return Progress(self.label, cue(self.label), self.end, self._level, self._speech, enough)
 
     def hear(self, sound: Sound) -> None:
         if len(samples := self._converter.convert(sound.samples, sound.rate)):
@@ -49,4 +85,5 @@ class VoiceTask:
     def flush(self) -> None:
         held, self._held = self._held, []
         if sum(map(len, held)) >= RATE:
-            self.reports += self._learn(np.concatenate(held), self.label)
+            speech, reports = self._learn(np.concatenate(held), self.teaches)
+            self._speech, self.reports = self._speech + speech, self.reports + reports

@@ -41,7 +41,9 @@ class Choices(msgspec.Struct):
     stale_until: float | None = None  # a clock that dates that boot before this Unix time is not believed
     prompts: list[datetime] = []
     answers: list[Answer] = []
-    acted: dict[str, list[str]] = {}  # for the record of each emotion in voice set-up, the tracker's reports
+    acted: dict[str, list[str]] = {}  # for the record of each task of voice set-up, the tracker's reports
+    voice_unfinished: bool = False  # set-up was begun, and has not heard enough
+    put_off: tuple[str, float] | None = None  # under which model the rest was, and the Unix time
 
     def __post_init__(self) -> None:
         if self.zone is not None:

@@ -7,7 +7,7 @@ from typing import Any
 from emotide.graph import Graph
 from emotide.model import Model
 
-HEAVY = ("speech", "features", "speaker")
+HEAVY = ("speech", "features", "speaker", "voice")
 MOST = 20_000  # results of each graph
 
 

@@ -116,7 +116,9 @@ class Buttons:
             led.blink(0.25, 0.25)
         elif view.hold == "paused":
             led.on()
-        elif view.hold in ("consent", "voice") or view.fault not in (None, "starting"):
+        elif (
+            view.hold in ("consent", "voice") or view.health.outdated or view.fault not in (None, "starting")
+        ):
             led.blink(0.05, 3)
         else:
             led.off()

@@ -10,6 +10,7 @@ from emotide.errors import InputError
 from emotide_agent.controls import Controls
 from emotide_agent.core.permission import EXPLANATIONS
 from emotide_agent.core.view import View
+from emotide_agent.core.voice import ENOUGH, Setup
 
 COMMANDS = "skip, not me, undo, pause (an hour), stop (until you resume), resume, voice, withdraw"
 
@@ -22,7 +23,8 @@ def printable(text: str) -> str:
 class Terminal:
     def __init__(self, controls: Controls, lines: TextIO, screen: TextIO) -> None:
         self._controls, self._agent, self._screen = controls, controls.agent, screen
-        self._shown: View | None = None
+        self._shown = ""
+        self._question: str | None = None
         self._version = ""  # of the consent text on the screen
         with self._agent.turn():
             self._show(self._agent.view)
@@ -34,25 +36,48 @@ class Terminal:
     def _say(self, text: str) -> None:
         print(printable(text), file=self._screen, flush=True)
 
+    def _name(self, label: str | None) -> str:
+        return self._agent.view.settings.class_names.get(label, label) if label else "calm talk"
+
     def _menu(self) -> str:
-        return ", ".join(f"{number} {name}" for number, name in enumerate(self._agent.view.classes, 1))
+        return ", ".join(f"{n} {self._name(label)}" for n, label in enumerate(self._agent.view.classes, 1))
 
     def _show(self, view: View) -> None:
-        before, self._shown = self._shown, view
-        if view.question not in (None, before and before.question):
+        if view.question not in (None, self._question):
             self._say(f"\nHow did you feel when you spoke a moment ago? {self._menu()}; skip; not me")
-        if before and (before.hold, not before.task) == (view.hold, not view.task):
-            return
+        before, self._shown, self._question = self._shown, self._situation(view), view.question
+        if self._shown != before:
+            self._say(self._shown)
+
+    def _situation(self, view: View) -> str:
         if view.task:
-            self._say("Talk as you usually do, alone, for up to two minutes. Then press Enter.")
-        elif view.hold == "consent":
+            return f"Recording {self._name(view.task.label)}. {view.task.cue} Press Enter to end early."
+        if view.hold == "consent":
             self._version = view.consent_version
-            self._say(f"{view.settings.consent_text}\n\nType 'agree' to take part.")
-        elif view.hold is not None:
-            hint = {"voice": " Type 'voice' to start it.", "paused": " Type 'resume' to go on."}
-            self._say(f"Not listening: {EXPLANATIONS[view.hold]}.{hint.get(view.hold, '')}")
+            return f"{view.settings.consent_text}\n\nType 'agree' to take part."
+        if view.hold is None:
+            text = f"Listening. To say how you feel, type {self._menu()}.\nAlso: {COMMANDS}."
         else:
-            self._say(f"Listening. To say how you feel, type {self._menu()}.\nAlso: {COMMANDS}.")
+            text = f"Not listening: {EXPLANATIONS[view.hold]}."
+        if view.hold == "paused":
+            return f"{text} Type 'resume' to go on."
+        return text + self._offer(view.setup, view.hold) if view.hold in (None, "voice") else text
+
+    def _offer(self, setup: Setup, hold: str | None) -> str:
+        lines = [""]
+        if last := setup.last:
+            lines.append(f"Heard {last.speech:.0f} s of speech: {'enough' if last.enough else 'too little'}.")
+        if setup.again:
+            lines.append("The model is new, and needs to hear you again.")
+        if setup.offered or hold:
+            lines.append(
+                f"Next in voice set-up: {self._name(setup.todo[0])}. {setup.cue}" if setup.todo else ""
+            )
+            low = ", on a day when you feel about as usual" if setup.todo[:1] == (None,) else ""
+            low += ", or else 'voice low'" if setup.seconds < ENOUGH else ""
+            later = "" if hold else " Type 'later' to put it off."
+            lines.append(f"Go somewhere alone, and type 'voice'{low}.{later}")
+        return "\n".join(lines)
 
     def _read(self, lines: TextIO) -> None:
         with lines, suppress(OSError):  # a background job may not read the terminal
@@ -66,7 +91,7 @@ class Terminal:
         controls, question = self._controls, self._agent.view.question
         labels = {}
         for number, name in enumerate(self._agent.view.classes, 1):
-            labels[str(number)] = labels[name.casefold()] = name
+            labels[str(number)] = labels[name.casefold()] = labels[self._name(name).casefold()] = name
         actions: dict[str, Callable[[], None]] = {
             "agree": lambda: controls.consent(self._version),
             "skip": lambda: controls.skip(question),
@@ -75,7 +100,9 @@ class Terminal:
             "pause": controls.pause,
             "stop": lambda: controls.pause(None),
             "resume": controls.resume,
-            "voice": controls.start_voice,
+            "voice": lambda: controls.start_voice(next(iter(self._agent.view.setup.todo), None)),
+            "voice low": lambda: controls.start_voice(low=True),
+            "later": controls.put_off_voice,
             "withdraw for good": controls.withdraw,
         }
         if word in labels or word in actions:

@@ -20,7 +20,7 @@ from emotide.state import Report
 
 FOLDS = 5
 MOST_REPORTS = 500  # the latest
-LARGE = frozenset({"speech", "speaker", "features"})  # graphs
+LARGE = frozenset({"speech", "speaker", "voice", "features"})  # graphs
 
 
 class Request(msgspec.Struct):

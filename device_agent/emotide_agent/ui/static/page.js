@@ -14,6 +14,7 @@ const GAPS = { paused: "paused", microphone: "microphone fault", waiting: "not s
 const $ = (id) => document.getElementById(id);
 const show = (id, shown) => { $(id).hidden = !shown; };
 const write = (id, text) => { if ($(id).textContent !== text) $(id).textContent = text; };
+const called = (label) => new Map(Object.entries(state.settings.class_names)).get(label) ?? label;
 let state = null;
 let timelineAt = 0;
 
@@ -70,37 +71,45 @@ function showFeelings() {
   write("question", question ? "How did you feel when you spoke?" : "How do you feel now?");
   write("question-hint", question ? `About ${span(state.monotonic - state.spoken_at)} ago.` : "Tell the device whenever you like.");
   const answer = (label) => act("answer", { label, question: state.question });
-  fill("classes", state.classes, (label) => make("button", { onclick: () => answer(label) }, label));
+  fill("classes", state.classes.map((label) => [label, called(label)]), ([label, text]) =>
+    make("button", { onclick: () => answer(label) }, text));
   show("dismiss", question);
-  const answers = state.answers.map((a) => [a.record, `${a.label}, ${state.now - a.time < 60 ? "just now" : `${span(state.now - a.time)} ago`}`]);
+  const answers = state.answers.map((a) => [a.record, `${called(a.label)}, ${state.now - a.time < 60 ? "just now" : `${span(state.now - a.time)} ago`}`]);
   fill("answers", answers, ([record, text]) =>
     make("li", {}, make("span", {}, text), make("button", { onclick: () => act("undo", { record }) }, "Undo")));
 }
 
 function showVoice() {
-  const take = state.task && { ...state.task, left: state.task.end - state.monotonic };
-  const voice = { seconds: state.voice_seconds, needed: state.voice_needed, again: state.voice_wanted };
-  const done = voice.seconds >= voice.needed;
-  let text = "Go somewhere quiet, alone, and talk as you usually do for two minutes: about your day, say. "
-    + "The device learns your voice so that it can leave out other people’s.";
-  if (take) text = `${take.label ? `Speak with ${take.label} in your voice` : "Talk as you usually do"}. ${span(take.left)} left.`;
-  if (take?.label === "neutral") text = `Speak calmly. ${span(take.left)} left.`;
-  if (!take && done) text = `Done, with ${span(voice.seconds)} of your speech.`;
-  if (!take && !done && voice.seconds) text = `Only ${span(voice.seconds)} of speech was heard. Please talk some more.`;
-  if (!take && voice.again.length) {
-    const takes = voice.again.map((label) => label ?? "ordinary speech").join(", ");
-    text = `A new model is ready, and needs to learn your voice. Please record: ${takes}.`;
-  }
-  if (voice.again.some(Boolean)) $("more-voice").open = true;
-  write("voice-text", text);
-  write("start-voice", done ? "Add ordinary speech" : "Start talking");
-  $("start-voice").className = done ? "plain" : "main";
-  $("voice").classList.toggle("urgent", Boolean(take) || state.hold === "voice" || voice.again.length > 0);
-  $("level").value = take?.level ?? -100;
-  show("take", take);
-  show("takes", !take);
-  show("more-voice", voice.seconds);
-  fill("voice-classes", state.classes, (label) => make("button", { onclick: () => act("start_voice", { label }) }, label));
+  const { task, setup, hold } = state;
+  const { last, todo } = setup;
+  const [next] = todo;
+  const name = (label) => (label === null ? "calm talk" : called(label));
+  const urgent = Boolean(task) || setup.offered || hold === "voice";
+  let step = "Done. The device knows your voice, and how each feeling sounds in it.";
+  if (todo.length) step = `Next: ${name(next)}, alone, for ${next === null ? "two minutes" : "20 seconds"}.`;
+  if (task) step = `Recording ${name(task.label)}. ${span(task.end - state.monotonic)} left.`;
+  write("voice-step", step);
+  write("voice-cue", (task ?? setup).cue ?? "");
+  const told = task?.speech ? task : last;
+  let verdict = told?.enough ? "That is enough." : "That is too little: please try again.";
+  if (task) verdict = task.enough ? "Good. More still helps." : "Keep going.";
+  write("voice-heard", told ? `Heard ${span(told.speech)} of speech. ${verdict}` : "");
+  write("voice-todo", !task && todo.length > 1 ? `After that: ${todo.slice(1).map(name).join(", ")}.` : "");
+  $("voice").classList.toggle("urgent", urgent);
+  $("start-voice").className = urgent ? "main" : "plain";
+  $("level").value = task?.level ?? -100;
+  show("voice-again", setup.again && !task);
+  show("voice-why", todo.length && !task && !last);
+  show("voice-cue", urgent);
+  show("task", task);
+  show("tasks", !task);
+  show("start-voice", todo.length);
+  show("start-low", next === null && !state.health.has_voice || hold === "voice");
+  show("calm-only", next === null && state.health.has_voice && hold !== "voice");
+  show("put-off", setup.offered && hold !== "voice");
+  show("more-voice", setup.seconds);
+  fill("voice-classes", [null, ...state.classes].map((label) => [label, name(label)]), ([label, text]) =>
+    make("button", { onclick: () => act("start_voice", { label }) }, text));
 }
 
 function swatch(label, grow) {
@@ -118,7 +127,7 @@ function hourRow({ hour, speech, coverage }, index, all) {
   if (seconds) notes.unshift(`${span(seconds)} of speech`);
   else if (index === all.length - 1) notes.unshift("nothing yet");
   else if (coverage.listening) notes.unshift("no speech heard");
-  const shares = labels.map((label) => `${label || "unsure"} ${Math.round(speech[label] / 10 / seconds)}%`);
+  const shares = labels.map((label) => `${called(label) || "not judged"} ${Math.round(speech[label] / 10 / seconds)}%`);
   const bar = make("div", { className: "bar", role: "img", ariaLabel: shares.join(", "), hidden: !seconds },
     ...labels.map((label) => swatch(label, speech[label])));
   bar.style.width = `${Math.min(100, seconds / 3)}%`; // so that a sentence or two does not look like a mood
@@ -129,7 +138,7 @@ function hourRow({ hour, speech, coverage }, index, all) {
 async function showTimeline() {
   if ($("today").hidden || Date.now() - timelineAt < 60000) return;
   timelineAt = Date.now();
-  fill("legend", [...state.classes, ""], (label) => make("li", {}, swatch(label, 0), label || "unsure"));
+  fill("legend", [...state.classes, ""], (label) => make("li", {}, swatch(label, 0), called(label) || "not judged"));
   fill("hours", await call("today"), hourRow);
 }
 
@@ -144,7 +153,7 @@ function render() {
   write("consent-text", state.settings.consent_text);
   show("over", over);
   write("over-text", OVER[hold] ?? "");
-  show("feelings", taking && hold !== "voice" && !state.task);
+  show("feelings", taking && hold !== "voice" && !state.task && (state.question || !(state.setup.offered && state.setup.last)));
   show("voice", taking && hold !== "paused");
   show("pausing", taking && hold !== "voice");
   show("pauses", hold !== "paused");
@@ -186,7 +195,9 @@ function tellZone() {
 $("agree").onclick = () => act("consent", { version: state.consent_version });
 $("skip").onclick = () => act("skip", { question: state.question });
 $("not-me").onclick = () => act("not_me", { question: state.question });
-$("start-voice").onclick = () => act("start_voice");
+$("start-voice").onclick = () => act("start_voice", { label: state.setup.todo[0] });
+$("start-low").onclick = () => act("start_voice", { low: true });
+$("put-off").onclick = () => act("put_off_voice");
 $("finish-voice").onclick = () => act("finish_voice");
 $("clear-voice").onclick = () => confirm("Forget your voice, and set it up again?") && act("clear_voice");
 $("pause-hour").onclick = () => act("pause", { seconds: 3600 });
