@@ -86,6 +86,10 @@ class World:
         self.start()
         if self.draw.random() < 0.8:
             self.consent()
+        if self.draw.random() < 0.5:  # or few orders would get as far as a release on probation
+            self.publish()
+            for _ in range(3):
+                self.work(honest=True)
 
     def reading(self):
         return Reading(str(self.booted), self.time - self.booted, self.time + self.wall_error, 0)
@@ -202,7 +206,7 @@ class World:
         self.exchange()
 
     def publish(self):
-        release = signing.Release(fleet=FLEET, number=self.desired.version, parts={}, probation=2)
+        release = signing.Release(fleet=FLEET, number=self.desired.version, parts={}, probation=1)
         self.order(offer=wire.Offer(release.number, signing.sign(release, KEY)))
 
     def halt(self):
