@@ -3,9 +3,9 @@
 import functools
 from numbers import Real
 from typing import Any
+from typing import Any
 
 import numpy as np
-import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from emotide.errors import InputError
@@ -92,7 +92,14 @@ def clip(samples: ArrayLike, rate: float) -> Floats:
         raise InputError(f"a clip must last at least {SHORTEST_CLIP} s, not {len(signal) / rate:.3f} s")
     if (peak := _peak(signal)) > LOUDEST:  # most likely 16-bit samples that were cast without scaling
         signal = signal / np.float32(max(peak, 2**15))
-    return signal if rate == RATE else soxr.resample(signal, rate, RATE)
+    return signal if rate == RATE else _soxr().resample(signal, rate, RATE)
+
+
+def _soxr() -> Any:
+    """Imported on first use: a browser has none, and gives 16 kHz itself."""
+    import soxr
+
+    return soxr
 
 
 def _peak(signal: Floats) -> float:
@@ -105,7 +112,7 @@ class Converter:
     def __init__(self) -> None:
         self._mixer = Mixer()
         self._rate: float = RATE
-        self._resampler: soxr.ResampleStream | None = None
+        self._resampler: Any = None
 
     def convert(self, samples: ArrayLike, rate: float) -> Floats:
         check_rate(rate)
@@ -115,7 +122,7 @@ class Converter:
         held = None
         if rate != self._rate:
             held, self._rate = self.flush(), rate
-            self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
+            self._resampler = None if rate == RATE else _soxr().ResampleStream(rate, RATE, 1)
         if self._resampler:
             signal = self._resampler.resample_chunk(np.ascontiguousarray(signal))
         return signal if held is None else np.concatenate([held, signal])
