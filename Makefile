@@ -26,16 +26,15 @@ benchmarks: .venv/installed
 CORPORA = $(or $(EMOTIDE_CORPORA),$(error set EMOTIDE_CORPORA to the folder that holds the corpora))
 MODELS := sdk/emotide/models
 
-is09: SOURCES = --source "crema-d=$(CORPORA)/crema-d"
+is09: SOURCES = --source "crema-d=$(CORPORA)/crema-d" --data "$(CORPORA)"
 default: SOURCES = --data "$(CORPORA)"
 is09 default: .venv/installed
-	$(BIN)/emotide train --recipe $@ $(SOURCES) --out build/$@.pt
+	$(BIN)/emotide train --recipe $@ $(SOURCES) $(ARGS) --out build/$@.pt
 	$(BIN)/emotide export build/$@.pt --out $(MODELS)/$@.emotide
 
-# The speech detector and the speaker check, in both. Of resemblyzer only the weights are needed.
+# The speech detector and the graphs that find the wearer, in both.
 listening: .venv/installed
-	$(BIN)/pip install --quiet --no-deps resemblyzer==0.1.4
-	$(BIN)/emotide train --recipe $@ --data "$(CORPORA)" --out build/$@.pt
+	$(BIN)/emotide train --recipe $@ --data "$(CORPORA)" $(ARGS) --out build/$@.pt
 	$(BIN)/emotide export build/$@.pt --like is09 --out $(MODELS)/is09.emotide
 	$(BIN)/emotide export build/$@.pt --like default --out $(MODELS)/default.emotide
 
@@ -44,8 +43,11 @@ tests/%/node_modules: tests/%/package.json
 	touch $@
 
 .venv/installed: EXTRAS = dev
+# Only its weights are needed, and not its dependencies.
+.venv/installed: WEIGHTS = resemblyzer==0.1.4
 .venv-demo/installed: EXTRAS = hub
 .venv/installed .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --editable '.[$(EXTRAS)]'
+	$(if $(WEIGHTS),$(@D)/bin/pip install --quiet --no-deps $(WEIGHTS))
 	touch $@

@@ -1,8 +1,10 @@
-"""The speech detector and the speaker check, on unseen recordings. Needs EMOTIDE_CORPORA."""
+"""The speech detector, and a month of the voice profile, on unseen recordings. Needs EMOTIDE_CORPORA."""
 
 import argparse
 import functools
+import itertools
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
@@ -10,13 +12,11 @@ import emotide
 from benchmarks import day
 from emotide import decode
 from emotide.audio import RATE
-from emotide.listening import voice
 from emotide.listening.segmenter import utterances
-from emotide.state import State
 from emotide_training import acoustics, corpora
+from emotide_training.card import company, pool
 from emotide_training.corpora.clip import CLASSES
 
-NEMO_WOMEN = ("EB0", "IC0", "KD0", "MK0")  # by the corpus's own table
 read = functools.cache(decode.read)
 
 
@@ -32,11 +32,6 @@ def in_quiet(samples, rng):
     """After a silence long enough to put the detector to sleep."""
     scene = np.pad(samples, (4 * RATE, RATE))
     return scene + acoustics.at_level(acoustics.hiss(len(scene), 1, rng), -75)
-
-
-def in_field(samples, rng):
-    rooms, sounds = day.recordings("rooms/test"), day.recordings("esc10/test")
-    return acoustics.in_noisy_room(samples, rooms, sounds, 15, rng)
 
 
 def quiet_speech(model):
@@ -67,63 +62,53 @@ def quiet_speech(model):
     )
 
 
-@functools.cache
-def voices(model, path, field):
-    """Each utterance that the stream finds in a clip: its seconds of speech, and its samples."""
-    rng = np.random.default_rng(list(path.name.encode()))
-    samples = acoustics.at_level(in_field(read(path), rng) if field else read(path), -30)
-    return [(u.speech, u.samples.copy()) for u in utterances(model, in_quiet(samples, rng))]
-
-
-def share_kept(model, profile, paths, field):
-    heard = [utterance for path in paths for utterance in voices(model, path, field)]
-    passed = [voice.matches(model, profile, samples) for _, samples in heard]
-    return np.average(passed, weights=[seconds for seconds, _ in heard]) if heard else 0.0
-
-
-def conversations(model, corpus, acted, *, field=False):
-    """Each speaker in turn is the wearer, and each other one the partner. Shares are of seconds of speech.
-
-    Set-up is in a quiet room: up to 20 neutral clips, and `acted` of each other emotion.
-    """
-    rng, people = np.random.default_rng(0), speakers(corpus)
-    kept, leaked, errors = defaultdict(list), defaultdict(list), []
-    for wearer, clips in people.items():
-        own = {label: list(rng.permutation(paths)) for label, paths in clips.items()}
-        set_up = own["neutral"][:-1][:20] + [path for label in CLASSES[:3] for path in own[label][:acted]]
-        tracker = emotide.Tracker(model)
-        for path in set_up:
-            tracker.add_voice(read(path), RATE)
-        (profile,) = State.read(tracker.save()).voices.values()
-        share = functools.partial(share_kept, model, profile, field=field)
-
-        mine = {label: share([path for path in own[label] if path not in set_up]) for label in CLASSES}
-        for label in CLASSES:
-            kept[label].append(mine[label])
-        sad = []
-        for partner in sorted(people.keys() - {wearer}):
-            count = 40 // len(people)
-            theirs = {label: share(rng.choice(people[partner][label], count, False)) for label in CLASSES}
-            leaked[is_woman(wearer) == is_woman(partner)].append(np.mean(list(theirs.values())))
-            sad.append(theirs["sadness"])
-        # The wearer is 70% neutral and 10% each other emotion; the partner says as much, all of it sad.
-        errors.append(
-            (
-                0.1 * mine["sadness"] + np.mean(sad),
-                0.6 * mine["neutral"] + 0.1 * sum(mine.values()) + np.mean(sad),
-            )
-        )
-    rejected = [
-        100 - 100 * np.mean(shares) for shares in (leaked[True] + leaked[False], leaked[True], leaked[False])
+def hum(model):
+    rng = np.random.default_rng(0)
+    clips = [
+        read(clips["sadness"][0]) for corpus in ("ravdess", "nemo") for clips in speakers(corpus).values()
     ]
-    sadness, total = np.sum(errors, 0)
-    figures = [*(100 * np.mean(kept[label]) for label in CLASSES), *rejected, 100 * sadness / total - 10]
-    name = f"{corpus}, {acted} of each emotion{', noisy rooms' * field}"
-    print(f"  {name:42}" + "".join(f"{figure:7.1f}" for figure in figures), flush=True)
+    talk = in_quiet(
+        np.concatenate([np.pad(acoustics.at_level(acoustics.spoken(x), -45), RATE) for x in clips]), rng
+    )
+    seconds = np.arange(len(talk), dtype=np.float32) / RATE
+    lows = {
+        "nothing": None,
+        "a DC offset": np.ones_like(talk),
+        "50 Hz hum": np.sin(2 * np.pi * 50 * seconds),
+        "60 Hz hum": np.sin(2 * np.pi * 60 * seconds),
+        "rumble": acoustics.low_passed(acoustics.hiss(len(talk), 0, rng), 50),
+    }
+    print("Quiet speech under a sound 15 dB above it: seconds found, and percent of sadness")
+    for name, low in lows.items():
+        tracker = emotide.Tracker(model)
+        found = tracker.feed(talk if low is None else talk + acoustics.at_level(low, -30), RATE)
+        sad = np.mean([e.probabilities["sadness"] for e in found])
+        print(f"  {name:34}{sum(e.speech for e in found):6.1f}{100 * sad:6.1f}")
 
 
-def is_woman(speaker):
-    return int(speaker) % 2 == 0 if speaker.isdigit() else speaker in NEMO_WOMEN
+def month(model, wearers=8, days=30):
+    """One talk at a table a day. The wearer answers two prompts, whoever set them off, and disowns none."""
+    rng, scene = np.random.default_rng(0), company.Scene((-2, 2))
+    surroundings = [pool.sounds(Path(day.CORPORA, name)) for name in pool.SURROUNDINGS]
+    everyone = [corpora.load(f"{name}={day.CORPORA}/{name}") for name in ("ravdess", "nemo")]
+    seconds = np.zeros((2, 3, 2, 2))  # [answers or not, third of the month, partner or not, kept and said]
+    for voice, partner in company.couples(everyone, wearers, rng):
+        grown, wearer = company.set_up(model, voice, scene.acted, rng)
+        trackers = emotide.Tracker.restore(model, grown.save()), grown
+        for today, (answers, tracker) in itertools.product(range(days), enumerate(trackers)):
+            same = np.random.default_rng([today, *voice["neutral"][0].name.encode()])
+            said, estimates, _ = company.converse(tracker, wearer, partner, scene, surroundings, same)
+            for turn in said:
+                kept = sum(map(turn.within, estimates))
+                seconds[answers, 3 * today // days, int(turn.who == "partner")] += kept, turn.end - turn.start
+            for number in same.permutation(len(estimates))[: 2 * answers]:
+                tracker.report(estimates[number], "neutral")
+    print("Percent kept of the wearer; of the partner, in each third of a month:")
+    for name, thirds in zip(("set-up alone", "growing from answers"), seconds, strict=True):
+        print(
+            f"  {name:24}"
+            + "".join(f"{own:8.1f};{other:5.1f}" for own, other in 100 * thirds[..., 0] / thirds[..., 1])
+        )
 
 
 if __name__ == "__main__":
@@ -133,13 +118,5 @@ if __name__ == "__main__":
     if not day.CORPORA:
         parser.error("set EMOTIDE_CORPORA")
     quiet_speech(chosen)
-    print(
-        "The speaker check, by set-up: percent kept of each emotion; rejected of all others, the same sex and"
-    )
-    print(
-        "the other sex; and points of error in the wearer's sadness beside a sad partner (45 with no check):"
-    )
-    for corpus in ("ravdess", "nemo"):
-        for acted in (0, 1, 3):
-            conversations(chosen, corpus, acted)
-        conversations(chosen, corpus, 3, field=True)
+    hum(chosen)
+    month(chosen)

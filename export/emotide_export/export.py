@@ -30,8 +30,12 @@ class Trained:
 
     name: str
     classes: tuple[str, ...]
-    features: nn.Module | None  # samples [n] -> [D]; None leaves them to openSMILE
+    features: (
+        nn.Module | bytes | None
+    )  # samples [n] -> [D], or a graph of that; None leaves them to openSMILE
+    piece_seconds: float = 5  # the most that they hear at once
     network: Network
+    conditions: nn.Module | None = None  # features [N, D] -> the chances of `abstention.conditions`
     int8: Sequence[nn.Module] = ()  # the parts of `features` to quantise
     adaptation: Adaptation = field(default_factory=Adaptation)
     abstention: Abstention = field(default_factory=Abstention)
@@ -41,25 +45,32 @@ class Trained:
 
 def export(trained: Trained, listening: Listening, like: Bundle | None = None) -> Bundle:
     """Where `like` gives the same features, its graph and space are kept, so wearers' reports stay usable."""
-    probes = [synthetic_vowel(seconds, seed) for seed, seconds in enumerate((0.1, 0.73, 1.5, 4.2, 10))]
-    parts = dict(listening.parts)
+    probes, parts = _probes(trained.piece_seconds), dict(listening.parts)
     if trained.features is None:
         space, rows = "opensmile-is09", [smile.is09(probe) for probe in probes]
     else:
-        parts["features.onnx"] = data = _features(trained.features, trained.int8, probes, like)
-        graph = Graph("features", data)
+        data = trained.features
+        if isinstance(data, nn.Module):
+            data = features_graph(data, trained.int8, trained.piece_seconds, like)
+        parts["features.onnx"], graph = data, Graph("features", data)
         space, rows = digest(data)[:12], [graph(probe)[0] for probe in probes]
-    parts |= personal_parts(
-        trained.network, len(trained.classes), trained.adaptation.pairs, torch.from_numpy(np.stack(rows))
-    )
+    examples = torch.from_numpy(np.stack(rows))
+    parts |= personal_parts(trained.network, len(trained.classes), trained.adaptation.pairs, examples)
+    if trained.conditions:
+        parts["conditions.onnx"] = graphs.convert(
+            trained.conditions, {"features": examples}, ["chances"], "features"
+        )
+        graphs.verify(
+            "conditions", parts["conditions.onnx"], trained.conditions, [[examples], [examples[:1]]]
+        )
     parts["test.f32"] = synthetic_vowel(1.0).astype("<f4").tobytes()
     manifest = Manifest(
-        format=1,
         name=trained.name,
         classes=trained.classes,
         space=space,
         size=len(rows[0]),
         extractor="opensmile" if trained.features is None else "graph",
+        piece_seconds=trained.piece_seconds,
         adaptation=trained.adaptation,
         abstention=trained.abstention,
         speaker=listening.speaker,
@@ -92,10 +103,15 @@ def synthetic_vowel(seconds: float, seed: int = 0) -> Floats:
     return (np.round(noisy * 2**15) / 2**15).astype(np.float32)
 
 
-def _features(
-    module: nn.Module, int8: Sequence[nn.Module], probes: list[Floats], like: Bundle | None
+def _probes(longest: float) -> list[Floats]:
+    return [synthetic_vowel(seconds, seed) for seed, seconds in enumerate((0.1, 0.73, 1.5, 2.9, longest))]
+
+
+def features_graph(
+    module: nn.Module, int8: Sequence[nn.Module], longest: float, like: Bundle | None = None
 ) -> bytes:
-    cases = [[torch.from_numpy(probe)] for probe in probes]
+    """For pieces of up to `longest` seconds. It is that of `like` where the two compute the same."""
+    cases = [[torch.from_numpy(probe)] for probe in _probes(longest)]
     data = graphs.convert(module, {"samples": cases[-1][0]}, ["features"], "samples")
     silent = [[torch.zeros(RATE)], [torch.cat([torch.zeros(RATE // 2), cases[1][0]])]]
     graphs.verify("features", data, module, cases + silent)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import msgspec
 
 from emotide.bundle.archive import Bundle
-from emotide.bundle.manifest import Manifest, Notice, SpeakerCheck
+from emotide.bundle.manifest import FORMAT, Manifest, Notice, SpeakerCheck
 
-PARTS = ("speech.onnx", "speaker.onnx")
+PARTS = "speech.onnx", "voice.onnx", "attribution.onnx"
 
 
 @dataclass(frozen=True)
@@ -28,5 +28,8 @@ class Listening:
             *(notice for notice in bundle.manifest.notices if notice.use != "listening"),
             *self.notices,
         )
-        manifest = msgspec.structs.replace(bundle.manifest, speaker=self.speaker, notices=notices)
-        return manifest, {name: data for name, data in bundle.parts.items() if name not in PARTS} | self.parts
+        manifest = msgspec.structs.replace(
+            bundle.manifest, format=FORMAT, speaker=self.speaker, notices=notices
+        )
+        kept = {name: data for name, data in bundle.parts.items() if name not in (*PARTS, "speaker.onnx")}
+        return manifest, kept | self.parts

@@ -19,8 +19,11 @@ class Network(nn.Module):
         """
         raise NotImplementedError
 
-    def classify(self, features: Tensor, context: Tensor, classes: Tensor) -> Tensor:
-        """[N, D] -> probabilities [N, slots]"""
+    def classify(self, features: Tensor, context: Tensor, classes: Tensor) -> Tensor | tuple[Tensor, ...]:
+        """[N, D] -> probabilities [N, slots], alone or with share weights [N, slots] and their error [1].
+
+        Without those, shares count labels.
+        """
         raise NotImplementedError
 
     def loss(
@@ -44,7 +47,7 @@ class Network(nn.Module):
     def flat_weights(self) -> Tensor:
         return torch.cat([value.detach().flatten() for value in self.adaptable().values()])
 
-    def classify_with(self, features: Tensor, weights: Tensor, context: Tensor, classes: Tensor) -> Tensor:
+    def classify_with(self, features: Tensor, weights: Tensor, context: Tensor, classes: Tensor) -> Any:
         return torch.func.functional_call(
             self, self._split(weights), ("classify", features, context, classes)
         )

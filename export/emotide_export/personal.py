@@ -17,7 +17,8 @@ def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor)
     reports = [(rows, labels), (rows[:1], labels[:1]), (rows[:1] * 0, labels[:1] * 0)]
     with torch.no_grad():
         prepared = [network.prepare(*case) for case in reports]
-    context, inputs = prepared[0]
+        context, inputs = prepared[0]
+        found = network.classify(rows, context, classes)
     generator = torch.Generator().manual_seed(0)
     left, right = torch.randint(len(rows), (2, pairs), generator=generator)
     moved = weights + 0.01 * torch.randn(len(weights), generator=generator)
@@ -39,7 +40,7 @@ def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor)
     classify = graphs.convert(
         graphs.Function(network, network.classify_with),
         {"features": rows, **personal},
-        ["probabilities"],
+        ["probabilities"] if isinstance(found, Tensor) else ["probabilities", "share_weights", "share_error"],
         "features",
     )
     step = graphs.convert(

@@ -45,14 +45,14 @@ class Adapted:
         rows, graph = np.asarray(features), self.model.graph("classify")
         if rows.shape[1:] != (self.model.manifest.size,):
             raise InputError(f"features must be shaped [N, {self.model.manifest.size}], not {rows.shape}")
-        found, error = np.zeros((2, len(rows), SLOTS), np.float32), 0.0
+        found, error, shares = np.zeros((2, len(rows), SLOTS), np.float32), 0.0, []
         for at in range(0, len(rows), PIECE):
             piece = np.asarray(rows[at : at + PIECE], np.float32)
             found[0, at : at + PIECE], *shares = graph(piece, self.weights, self.context, self.mask)
             if shares:
                 found[1, at : at + PIECE], (error,) = shares
         probabilities, weights = self.model.finite(found[..., self.slots], "probabilities")
-        if self.model.manifest.format == 1:  # its shares count labels
+        if not shares:  # a graph that gives none leaves shares to count labels
             for row, label in zip(weights, self.labels(probabilities), strict=True):
                 row[:] = [name == label for name in self.classes]
         return Classified(probabilities, weights, float(error))

@@ -46,7 +46,7 @@ class Model:
 
     def features(self, samples: Floats) -> Floats:
         """The feature vector of 16 kHz speech. A long stretch gives the mean of its pieces."""
-        pieces = np.array_split(samples, -(-len(samples) // round(self.manifest.piece_seconds * RATE)))
+        pieces = in_pieces(samples, self.manifest.piece_seconds)
         if self.manifest.extractor == "opensmile":
             vectors = [smile.is09(piece) for piece in pieces]
         else:
@@ -67,6 +67,11 @@ class Model:
     def check(self) -> None:
         """Run the bundle's test vector through every graph, and raise ModelError where it differs."""
         selftest.check(self)
+
+
+def in_pieces(samples: Floats, seconds: float) -> list[Floats]:
+    """The one way in which long speech is cut, in training too."""
+    return np.array_split(samples, -(-len(samples) // round(seconds * RATE)))
 
 
 def locate(name: str | os.PathLike[str] | None = None) -> Path:

@@ -96,5 +96,5 @@ def test_a_damaged_archive_is_refused_or_unchanged(damage):
 def test_any_manifest_is_refused_or_usable(key, value):
     with contextlib.suppress(ModelError):
         manifest = Bundle.from_parts(with_manifest(**{key: value})).manifest
-        assert manifest.format == 1
+        assert manifest.format == 2
         assert len(set(manifest.classes)) == len(manifest.classes) >= 2

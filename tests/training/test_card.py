@@ -34,7 +34,7 @@ def test_no_reported_recording_is_ever_scored(plan, pool):
         assert len(set(pool.speakers[[*reported, *scored]])) == 1
         assert (pool.labels[reported] != labels).sum() == plan.wrong
         assert not plan.reserved or (len(labels), labels.count("neutral")) == (200, 140)
-        return (pool.labels[scored, None] == np.array(classes)) * 1.0, np.full(len(tests), 0.5)
+        return (pool.labels[scored, None] == np.array(classes)) * 1.0, pool.labels[scored]
 
     outcome = trial.run(plan, pool, oracle)
     assert outcome.uar.tolist() == [100, 100]
@@ -46,7 +46,7 @@ def test_a_speaker_without_a_class_is_never_lent_another_speakers_clip(pool):
 
     def method(rows, labels, classes, tests):
         assert len(set(pool.speakers[[*rows[:, 0], *tests[:, 0]]])) == 1
-        return np.full((len(tests), 4), 0.25), np.zeros(len(tests))
+        return np.full((len(tests), 4), 0.25), np.full(len(tests), None)
 
     assert set(trial.run(tables.lifelike(10), pool, method).speakers) == {"a", "b"}
 

@@ -21,12 +21,19 @@ def complete(tmp_path_factory):
     for part in ("train", "test"):
         names += [f"rooms/{part}/a.wav", f"esc10/{part}/a.wav", f"esc10/{part}/README.txt"]
         names += [f"librispeech/{part}/{reader}-1-1.wav" for reader in range(12)]
+    names += [
+        "music/train/a.wav",
+        *(f"{folder}/{n}/{n}.wav" for folder in ("resd", "speechocean/train") for n in range(12)),
+    ]
     for emotion in ("ANG", "HAP", "SAD", "NEU", "FEA", "DIS"):
         names += [f"crema-d/{actor}_AA{take}_{emotion}_XX.wav" for actor in ACTORS for take in "ABCDEFGHI"]
     data = tmp_path_factory.mktemp("data")
     for name in names:
         (data / name).parent.mkdir(parents=True, exist_ok=True)
         (data / name).touch()
+    (data / "resd/labels.csv").write_text(
+        "path,dialogue,emotion\n" + "".join(f"{n}/{n}.wav,{n},anger\n" for n in range(12))
+    )
     people = "".join(f"{actor},30,Female,Unknown\n" for actor in ACTORS if actor != 1010)
     (data / "crema-d/VideoDemographics.csv").write_text(f"ActorID,Age,Sex,Race\n{people}")
     return data
@@ -35,10 +42,15 @@ def complete(tmp_path_factory):
 @pytest.mark.parametrize(
     ("command", "removed", "cause"),
     [
-        (DEFAULT, "*/train", "lacks librispeech/train, rooms/train, esc10/train"),
+        (
+            DEFAULT,
+            "*/train",
+            "lacks librispeech/train, speechocean/train, rooms/train, esc10/train, music/train",
+        ),
         (DEFAULT, "crema-d/processed*", "lacks crema-d/processedResults/summaryTable.csv"),
         (DEFAULT, "crema-d/*_AAA_FEA_*", "actor 1001 has 8 clips of fear"),
         (DEFAULT, "esc10/train/a.wav", "holds 0 recordings"),
+        (DEFAULT, "resd/3/*", "lists 3/3.wav, which is missing"),
         (LISTENING, "crema-d/1001_*", "crema-d has 11 speakers"),
         (LISTENING, "librispeech/train/0-*", "train has 11 speakers"),
         (CARD, "crema-d/Video*", "lacks crema-d/VideoDemographics.csv"),

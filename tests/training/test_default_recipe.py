@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 import torch
 
+from emotide import Tracker
 from emotide.bundle.manifest import SLOTS
+from emotide.listening.segmenter import Utterance
+from emotide_training.abstention import MOSTLY
+from emotide_training.channel import Batch, Channel, Conditions, level
 from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.default import calibration, population, recipe, tuning
 from emotide_training.default.balance import balance
-from emotide_training.default.channel import Batch, Channel, Conditions
-from emotide_training.default.encoder import BANDS, Encoder, Features, level
-from emotide_training.default.material import NEUTRAL, Speech
-from emotide_training.default.wearer import FEATURES, SIZE, inverse
-from tests.voices import sentences
+from emotide_training.default.encoder import BANDS, Encoder
+from emotide_training.default.personal import FEATURES, SIZE, inverse
+from emotide_training.material import NEUTRAL, Speech
+from tests.voices import model, sentences
 
 CPU = torch.device("cpu")
 FOUR = (torch.arange(SLOTS) < 4).float()
@@ -38,7 +41,9 @@ def speech():
         level(torch.tensor(sentence[: 12_000 + 3_000 * i])) for i, sentence in enumerate(sentences()[:4])
     ]
     emotions = torch.arange(len(clips))
-    return Speech(clips, np.array(["a", "a", "b", "b"]), emotions, torch.eye(len(EMOTIONS))[emotions])
+    return Speech(
+        clips, np.array(["a", "a", "b", "b"]), emotions, torch.eye(len(EMOTIONS))[emotions], torch.zeros(4)
+    )
 
 
 @pytest.fixture
@@ -46,14 +51,11 @@ def channel(seeded):
     return Channel(torch.randn(3, 800) * torch.linspace(1, 0, 800), torch.randn(3, 16_000))
 
 
-def test_training_batches_give_the_features_that_a_device_computes(encoder, speech, channel):
+def test_training_measures_the_features_that_a_device_computes(speech, channel):
     speech.samples[0] = level(torch.tensor(np.concatenate(sentences()[:3])))  # several pieces long
-    with torch.no_grad():
-        alone = torch.stack([Features(encoder)(clip) for clip in speech.samples])
-    batched = recipe.measure(encoder, speech, channel).clean
-    # Half precision and the padding at a clip's end make a slight difference.
-    assert (batched - alone)[:, 64:].abs().mean(1).max() < alone[:, 64:].std(0).mean() / 5
-    assert batched[1:, :64] == pytest.approx(alone[1:, :64], rel=1e-2, abs=1e-2)
+    measured = recipe.measure(recipe.extractor(model().graph("features")), speech, channel)
+    device = [Tracker(model()).estimate(Utterance(0, clip.numpy(), 1)).features for clip in speech.samples]
+    assert measured.clean.numpy() == pytest.approx(np.stack(device), abs=1e-5)
 
 
 def test_balancing_for_int8_changes_the_weights_and_not_the_output(encoder, speech):
@@ -121,7 +123,7 @@ def test_neutral_reports_alone_remove_a_wearers_offset(fitted):
     reports, tests = people.speak(torch.full([3], NEUTRAL), sounds_sad), people.speak(truth, sounds_sad)
 
     def accuracy(labels):
-        guesses = wearer.classify(tests, wearer.prepare(reports, labels)[0], FOUR).argmax(1)
+        guesses = wearer.classify(tests, wearer.prepare(reports, labels)[0], FOUR)[0].argmax(1)
         return (guesses == truth).float().mean()
 
     assert accuracy(torch.zeros(3, SLOTS)) < 0.6
@@ -131,17 +133,23 @@ def test_neutral_reports_alone_remove_a_wearers_offset(fitted):
 @torch.no_grad()
 def test_calibration_makes_most_unseen_ordinary_speech_neutral(fitted):
     people, wearer, acted, read = copy.deepcopy(fitted)
-    confidence, scores = calibration.calibrate(wearer, people.corpus(3, acted), people.corpus(150, read))
+    unseen = (
+        people.corpus(3, acted),
+        people.corpus(150, read),
+        people.corpus(3, acted),
+        people.corpus(3, read),
+    )
+    limits, scores = calibration.calibrate(wearer, *unseen)
     context = wearer.prepare(torch.zeros(1, FEATURES), torch.zeros(1, SLOTS))[0]
-    guesses = wearer.classify(people.corpus(150, read).clean, context, FOUR).argmax(1)
-    assert (guesses == NEUTRAL).float().mean() == pytest.approx(calibration.ORDINARY, abs=0.06)
-    assert 0.25 < confidence <= 1 and scores["uar_shifted_3_reports"] > scores["uar_shifted_0_reports"]
+    guesses = wearer.classify(people.corpus(150, read).clean, context, FOUR)[0].argmax(1)
+    assert (guesses == NEUTRAL).float().mean() == pytest.approx(MOSTLY, abs=0.06)
+    assert 0.25 < limits.confidence <= 1 and scores["uar_shifted_3_reports"] > scores["uar_shifted_0_reports"]
 
 
 def test_calibration_never_scores_a_report(fitted):
     people, wearer, acted, _ = fitted
     corpus = people.corpus(2, acted)
     corpus.speakers[72:] = "rest"  # leaves the second speaker two clips of each emotion
-    episodes = calibration._episodes(wearer, corpus)
-    assert len(episodes) == calibration.EPISODES
-    assert all(len(episode[0, 0].unique(dim=0)) == 9 for episode in episodes)
+    assert len([*calibration._speakers(wearer, corpus, calibration.KNOWN)]) == 1
+    points = calibration._wearers(wearer, corpus, corpus, corpus)[0]
+    assert all(len(one[0, 0].unique(dim=0)) == 10 for one in points)

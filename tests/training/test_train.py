@@ -57,9 +57,7 @@ def test_a_bundle_on_opensmile_measures_on_a_device_what_it_was_trained_on(manif
     tracker = emotide.Tracker(model)
     for label, manner in MANNERS.items():
         assert tracker.classify(manner(unheard), 16_000).label == label
-    assert tracker.classify(unheard, 16_000).features == pytest.approx(
-        smile.is09(trim(model, unheard).samples)
-    )
+    assert tracker.classify(unheard, 16_000).features == pytest.approx(smile.is09(trim(model, unheard).clean))
     long = np.concatenate(sentences()[:3])  # heard in pieces
     assert tracker.classify(long, 16_000).features == pytest.approx(
         extractors.on_speech("is09", long, "opensmile")

@@ -9,10 +9,31 @@ from scipy import fft, signal
 
 from emotide.audio import RATE, Floats
 
+WINDOW, HOP = 512, 128  # samples
+
 
 def at_level(samples: Floats, decibels: float) -> Floats:
     """Scaled to an RMS level in dBFS."""
     return samples * np.float32(10 ** (decibels / 20) / (np.sqrt(np.mean(samples**2)) + 1e-12))
+
+
+def spoken(samples: Floats) -> Floats:
+    """From its first loud frame to its last, but for half a second at least, at an RMS of 1."""
+    power = samples[: len(samples) // 320 * 320].reshape(-1, 320).var(1)
+    first, last = 320 * np.flatnonzero(power >= power.max() / 500)[[0, -1]]
+    return at_level(samples[first : max(last + 320, first + RATE // 2)] - samples.mean(), 0)
+
+
+def echo_of(response: Floats) -> Floats:
+    """An impulse response without its direct sound."""
+    return np.pad(response[np.abs(response).argmax() + 32 :], (32, 0))
+
+
+def at_distance(samples: Floats, echo: Floats, farther_db: float, nearness_db: float) -> Floats:
+    """Distance weakens the direct sound, and leaves the echoes `nearness_db` under what that was."""
+    tail = signal.oaconvolve(samples, echo)[: len(samples)]
+    tail *= np.linalg.norm(samples) / (np.linalg.norm(tail) + 1e-9)
+    return (samples * 10 ** (-farther_db / 20) + tail * 10 ** (-nearness_db / 20)).astype(np.float32)
 
 
 def in_room(samples: Floats, response: Floats) -> Floats:
@@ -48,6 +69,13 @@ def low_passed(samples: Floats, hertz: float) -> Floats:
     return signal.sosfilt(signal.butter(4, hertz, fs=RATE, output="sos"), samples).astype(np.float32)
 
 
+def telephoned(samples: Floats) -> Floats:
+    band = signal.butter(2, 300, "highpass", fs=RATE, output="sos")
+    return soxr.resample(soxr.resample(signal.sosfilt(band, samples), RATE, 7_400), 7_400, RATE).astype(
+        np.float32
+    )
+
+
 def faster(samples: Floats, factor: float) -> Floats:
     """Tempo, pitch and formants together, as from a smaller speaker."""
     return soxr.resample(samples, RATE * factor, RATE, "LQ")
@@ -56,8 +84,8 @@ def faster(samples: Floats, factor: float) -> Floats:
 def whispered(samples: Floats, rng: np.random.Generator) -> Floats:
     """A simulated whisper: the spectral envelope over noise, without the lowest formant's strength."""
     weak_lows = np.minimum(fft.rfftfreq(512, 1 / RATE) / 800, 1)[:, None]
-    noise = _spectra(rng.standard_normal(len(samples), np.float32))
-    return _samples(noise * _envelope(_spectra(samples)) * weak_lows, len(samples))
+    noise = spectra(rng.standard_normal(len(samples), np.float32))
+    return samples_of(noise * envelope(spectra(samples)) * weak_lows, len(samples))
 
 
 def higher(samples: Floats, factor: float) -> Floats:
@@ -65,19 +93,19 @@ def higher(samples: Floats, factor: float) -> Floats:
     quick = np.pad(faster(samples, factor), (512, 1_536))
     starts = (np.arange(len(samples) // 512 + 2) * 512 / factor).astype(int)
     grains = quick[starts[:, None] + np.arange(1_024)] * signal.get_window("hann", 1_024).astype(np.float32)
-    spectra = _spectra((grains[:-1, 512:] + grains[1:, :512]).ravel()[: len(samples)])
-    return _samples(spectra * _envelope(_spectra(samples)) / _envelope(spectra), len(samples))
+    raised = spectra((grains[:-1, 512:] + grains[1:, :512]).ravel()[: len(samples)])
+    return samples_of(raised * envelope(spectra(samples)) / envelope(raised), len(samples))
 
 
-def _spectra(samples: Floats) -> Any:
-    return signal.stft(samples, nperseg=512, noverlap=384)[2]
+def spectra(samples: Floats) -> Any:
+    return signal.stft(samples, nperseg=WINDOW, noverlap=WINDOW - HOP)[2]
 
 
-def _samples(spectra: Any, length: int) -> Floats:
-    return signal.istft(spectra, nperseg=512, noverlap=384)[1][:length].astype(np.float32)
+def samples_of(spectra: Any, length: int) -> Floats:
+    return signal.istft(spectra, nperseg=WINDOW, noverlap=WINDOW - HOP)[1][:length].astype(np.float32)
 
 
-def _envelope(spectra: Any) -> Any:
+def envelope(spectra: Any) -> Any:
     cepstra = fft.irfft(np.log(np.abs(spectra) + 1e-9), axis=0)
     cepstra[26:-25] = 0  # pitch lies beyond 1.6 ms
     return np.exp(fft.rfft(cepstra, axis=0).real)

@@ -13,7 +13,7 @@ from emotide.io.files import replacing
 from emotide_export.export import Trained
 from emotide_export.listening import Listening
 
-FORMAT = 1
+FORMAT = 2
 LARGEST = 256 << 20  # bytes
 # Each module's `trained(state)` rebuilds what its `train` returned.
 RECIPES = {
@@ -37,8 +37,8 @@ def load(path: Path) -> Trained | Listening:
         found, module, state = saved["format"], RECIPES[saved["recipe"]], saved["state"]
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a checkpoint from 'emotide train'") from error
-    if found != FORMAT:
-        raise InputError(f"{path} has format {found}, and this emotide reads {FORMAT}")
+    if found not in range(1, FORMAT + 1):
+        raise InputError(f"{path} has format {found}, and this emotide reads up to {FORMAT}")
     try:
         return importlib.import_module(module).trained(state)
     except (RuntimeError, LookupError) as error:

@@ -20,6 +20,7 @@ class Siamese(Network):
     scale: Tensor
     centres: Tensor  # [slots, size]: each trained class's mean in the source, standardised
     trained: Tensor  # [slots]: 1 for those classes
+    leaning: Tensor  # [slots]: toward the ordinary class, until there are reports
 
     def __init__(
         self, size: int = 64, pair_loss: PairLoss = "cross-entropy", supervised: bool = True
@@ -31,6 +32,7 @@ class Siamese(Network):
         self.register_buffer("scale", torch.ones(size))
         self.register_buffer("centres", torch.zeros(SLOTS, size))
         self.register_buffer("trained", torch.zeros(SLOTS))
+        self.register_buffer("leaning", torch.zeros(SLOTS))
         self.embed = nn.Sequential(
             nn.Linear(size, 32), nn.ReLU(), nn.Linear(32, 16), nn.ReLU(), nn.Linear(16, 16), nn.ReLU()
         )
@@ -53,9 +55,8 @@ class Siamese(Network):
         return context, self.standardise(features, context)
 
     def classify(self, features: Tensor, context: Tensor, classes: Tensor) -> Tensor:
-        return (self.head(self.embed(self.standardise(features, context))) + MASKED * (1 - classes)).softmax(
-            1
-        )
+        logits = self.head(self.embed(self.standardise(features, context)))
+        return (logits + self.leaning * (context[:SLOTS].sum() == 0) + MASKED * (1 - classes)).softmax(1)
 
     def loss(
         self,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from emotide.bundle.manifest import Name
+from emotide.bundle.manifest import FORMAT, Name
 from emotide.io.files import write_private
 from emotide.model import load_bundle
 from emotide_cli.options import prepare_file
@@ -41,8 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
         )
     else:
         like = like or load_bundle("default" if trained.name == "default" else "is09")
+        listening = Listening.of(like if like.manifest.format == FORMAT else load_bundle())
         named = dataclasses.replace(trained, name=arguments.name or trained.name)
-        bundle = export(named, Listening.of(like), like)
+        bundle = export(named, listening, like)
     data = bundle.to_bytes()
     write_private(arguments.out, data)
     arguments.out.chmod(0o644)

@@ -24,16 +24,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     paper.add_argument("--classes", type=words, help="default: anger,happiness,sadness,neutral")
     paper.add_argument("--features", choices=["is09", "opensmile"], help="default: is09")
     default = parser.add_argument_group(
-        "the default recipe, and listening (the speech detector and speaker check)"
+        "the default recipe, and listening (the speech detector and what finds the wearer)"
     )
     default.add_argument(
-        "--data", type=Path, metavar="DIR", help="holds crema-d, librispeech, esc10 and rooms"
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="holds the corpora that docs/model.md lists; is09 takes its leaning and abstention from them",
+    )
+    default.add_argument(
+        "--keep",
+        metavar="MODEL",
+        help="keep this bundle's encoder (default) or speech detector (listening), and train the rest",
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.recipe == "is09" and (arguments.data or not arguments.source):
-        raise InputError("the is09 recipe takes its corpora from --source")
+    if arguments.recipe == "is09" and (arguments.keep or not arguments.source):
+        raise InputError("the is09 recipe takes its corpora from --source, and no --keep")
     if arguments.recipe != "is09" and (
         arguments.source or arguments.classes or arguments.features or not arguments.data
     ):
@@ -42,15 +50,20 @@ def run(arguments: argparse.Namespace) -> None:
         )
     prepare_file(arguments.out, *arguments.source or ())
 
+    from emotide.model import load_bundle
     from emotide_training import checkpoint, paper
     from emotide_training.corpora.clip import CLASSES
 
     if arguments.recipe == "is09":
         classes, extractor = arguments.classes or CLASSES, arguments.features or "is09"
-        state = paper.train(arguments.source, classes=classes, extractor=extractor, seed=arguments.seed)
+        state = paper.train(
+            arguments.source, classes=classes, extractor=extractor, seed=arguments.seed, data=arguments.data
+        )
     else:
         recipe = importlib.import_module(checkpoint.RECIPES[arguments.recipe])
-        state = recipe.train(arguments.data, seed=arguments.seed)
+        state = recipe.train(
+            arguments.data, arguments.seed, load_bundle(arguments.keep) if arguments.keep else None
+        )
     checkpoint.save(arguments.out, arguments.recipe, state)
     for name, value in state["scores"].items():
         print(f"{name}: {value}")

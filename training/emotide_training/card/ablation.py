@@ -13,7 +13,7 @@ from emotide_training.card.trial import Method
 from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.default import population
 from emotide_training.default.encoder import HEAD
-from emotide_training.default.wearer import SIZE, Wearer
+from emotide_training.default.personal import SIZE, PersonalModel
 
 IS09 = 64
 
@@ -32,7 +32,7 @@ def refitted(acted: Pool, ordinary: Pool) -> dict[str, Method]:
     }
 
 
-def _fit(acted: Pool, ordinary: Pool, embedding: bool) -> Wearer:
+def _fit(acted: Pool, ordinary: Pool, embedding: bool) -> PersonalModel:
     def measured(pool: Pool) -> population.Measured:
         rows = _rows(pool.features(), embedding)
         emotions = torch.tensor([EMOTIONS.index(label) for label in pool.labels])
@@ -49,15 +49,15 @@ def _rows(features: Array, embedding: bool) -> torch.Tensor:
     return rows
 
 
-def _method(wearer: Wearer, embedding: bool = True) -> Method:
+def _method(wearer: PersonalModel, embedding: bool = True) -> Method:
     @torch.no_grad()
     def method(
         rows: Array, labels: Sequence[str], classes: Sequence[str], tests: Array
     ) -> tuple[Array, Array]:
         one_hot = torch.eye(SLOTS)[[classes.index(label) for label in labels]]
-        context = wearer.infer(wearer.project(_rows(rows, embedding)), one_hot)
+        context = wearer.infer(wearer.project(_rows(rows, embedding))[0], one_hot)
         mask = (torch.arange(SLOTS) < len(classes)).float()
-        probabilities = wearer.classify(_rows(tests, embedding), context, mask)
+        probabilities = wearer.classify(_rows(tests, embedding), context, mask)[0]
         return probabilities[:, : len(classes)].numpy(), np.full(len(tests), None)
 
     return method

@@ -12,7 +12,8 @@ from emotide.model import load_bundle, locate
 from emotide_export.export import Trained, export
 from emotide_export.listening import Listening
 from emotide_training import checkpoint
-from emotide_training.card.tables import Evaluation, Table
+from emotide_training.card.life import Life, Table
+from emotide_training.card.tables import Evaluation
 
 
 def write(model: str, data: Path, floats: Path | None = None) -> str:
@@ -25,6 +26,7 @@ def write(model: str, data: Path, floats: Path | None = None) -> str:
     text = pages.get_template("card.md").render(
         rounding=floats and _rounding(evaluation, model, floats),
         measure=evaluation,
+        life=Life(evaluation.model, data, evaluation.development),
         model=evaluation.model,
         manifest=evaluation.model.manifest,
         megabytes=locate(model).stat().st_size / 1e6,

@@ -48,10 +48,13 @@ class Pool:
     def _table(self, condition: str) -> Table:
         if condition not in self._tables:
             limits = _tracker(self.model).model.manifest.abstention
+            hashes = _tracker(self.model).model.manifest.hashes
             code = code_version(__name__, acoustics.__name__, doubt.__name__)
             folders = SURROUNDINGS if condition == "room" else ()
-            sounds = [digest(path) for name in folders for path in data_folder.files(self.data / name)]
-            key = joblib.hash((code, limits.snr_db, limits.clipped, limits.speech, sounds))
+            files = [digest(path) for name in folders for path in data_folder.files(self.data / name)]
+            key = joblib.hash(
+                (code, limits.snr_db, limits.clipped, limits.speech, files, hashes.get("conditions.onnx"))
+            )
             name = f"{condition}-{extractors.speech_space(self.model)}-{key[:8]}"
             hear = functools.partial(_hear, self.model, self.data, condition)
             table = extract(self.clips if condition == "clean" else self._table("clean").clips, hear, name)
@@ -62,8 +65,8 @@ class Pool:
 
 
 def _in_noisy_room(samples: Floats, data: Path, rng: Rng) -> Floats:
-    rooms, sounds = (_sounds(data / name) for name in SURROUNDINGS)
-    return acoustics.in_noisy_room(samples, rooms, sounds, 15, rng)
+    rooms, noises = (sounds(data / name) for name in SURROUNDINGS)
+    return acoustics.in_noisy_room(samples, rooms, noises, 15, rng)
 
 
 def _retold(samples: Floats, data: Path, rng: Rng) -> Floats:
@@ -84,6 +87,8 @@ CONDITIONS: dict[str, Callable[[Floats, Path, Rng], Array]] = {
     "drowned": lambda x, data, rng: acoustics.with_noise(x, acoustics.hiss(len(x), 1, rng), -5),
     "clipped": lambda x, data, rng: acoustics.at_level(x, 0).clip(-1, 1),
     "snatch": _snatch,
+    "muffled": lambda x, data, rng: acoustics.low_passed(x, 1_500),
+    "telephone": lambda x, data, rng: acoustics.telephoned(x),
 }
 
 
@@ -99,5 +104,5 @@ def _tracker(model: str) -> Tracker:
 
 
 @functools.cache
-def _sounds(folder: Path) -> list[Floats]:
+def sounds(folder: Path) -> list[Floats]:
     return [sound for sound in map(read, data_folder.files(folder)) if sound.std() > 1e-4]

@@ -13,15 +13,15 @@ from emotide.errors import InputError
 from emotide.io import sheets
 from emotide.model import load_model
 from emotide.tracker import Tracker
-from emotide_training import data_folder
+from emotide_training import data_folder, material
 from emotide_training.card import ablation, trial
+from emotide_training.card.life import Table
 from emotide_training.card.pool import SURROUNDINGS, Pool
 from emotide_training.card.trial import Method, Outcome, Trial, interval
 from emotide_training.corpora.clip import CLASSES, read
-from emotide_training.default import material, recipe
-from emotide_training.default.wearer import FEATURES
+from emotide_training.default import recipe
+from emotide_training.default.personal import FEATURES
 
-Table = list[list[str]]
 DEMOGRAPHICS = "crema-d/VideoDemographics.csv"
 NEEDED = "ravdess", "nemo", "librispeech/train", "librispeech/test"
 TRAITS = "actorid", "age", "sex", "race"
@@ -37,6 +37,8 @@ SOUNDS = {
     "drowned": "Under pink noise 5 dB above the clip",
     "clipped": "Amplified to 0 dBFS RMS and clipped",
     "snatch": "The loudest quarter of a second alone",
+    "muffled": "Low-passed at 1.5 kHz",
+    "telephone": "In the telephone band",
 }
 
 

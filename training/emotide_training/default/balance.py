@@ -5,7 +5,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from emotide_training.default.channel import Batch
+from emotide_training.channel import Batch
 from emotide_training.default.encoder import WIDTH, Block, Encoder
 
 

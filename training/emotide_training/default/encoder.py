@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from emotide.audio import RATE
+from emotide_training.channel import level
 from emotide_training.is09 import IS09
 from emotide_training.spectrum import FRAME, HOP, Power, frames
 
@@ -17,7 +18,6 @@ PIECE = 4 * RATE  # the most samples that are heard at once; attention costs the
 FLOOR = 1e-7  # of the spectrum's peak power
 LEVEL = 2.0  # power of a typical loud frame, as Whisper sees it
 QUIET = 10**-1.5  # of that power: a frame so quiet counts half
-RMS = 0.05  # of samples as IS09 sees them
 
 
 class Heard(NamedTuple):
@@ -155,7 +155,7 @@ class Encoder(nn.Module):
 
 
 class Features(nn.Module):
-    """Samples [n] -> IS09, then the means of Whisper's states and of the head's. Gain changes none."""
+    """At most PIECE samples -> IS09, then the means of Whisper's states and the head's, at any gain."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
@@ -163,16 +163,7 @@ class Features(nn.Module):
 
     def forward(self, samples: Tensor) -> Tensor:
         samples = level(samples)
-        count = (samples.shape[0] + PIECE - 1) // PIECE
-        length = samples.shape[0] // count
-        pooled = self.encoder(samples[: count * length].reshape(count, length)).pooled
-        return torch.cat([self.is09(samples), pooled.mean(0)])
-
-
-def level(samples: Tensor) -> Tensor:
-    """One clip without its DC offset, at one loudness."""
-    samples = samples - samples.mean()
-    return samples * (RMS / samples.square().mean().sqrt().clamp(min=1e-7))
+        return torch.cat([self.is09(samples), self.encoder(samples[None]).pooled[0]])
 
 
 def _average(states: Tensor, weights: Tensor) -> Tensor:

@@ -1,98 +1,146 @@
 """Recordings in, the default model out."""
 
+import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import joblib
+import msgspec
 import numpy as np
 import torch
-from torch import Tensor
-from tqdm import tqdm
 
+from emotide.audio import RATE, Floats
+from emotide.bundle.archive import Bundle
 from emotide.bundle.manifest import Abstention, Adaptation
-from emotide_export.export import Trained
-from emotide_training import data_folder, notices
-from emotide_training.corpora.clip import CLASSES
-from emotide_training.default import calibration, material, population, tuning
+from emotide.errors import InputError
+from emotide.graph import Graph
+from emotide.listening import rumble
+from emotide.model import in_pieces
+from emotide_export.export import Trained, features_graph
+from emotide_training import conditions, data_folder, material, notices
+from emotide_training.channel import Batch, Channel, Conditions
+from emotide_training.corpora.clip import CLASSES, read
+from emotide_training.default import calibration, population, tuning
 from emotide_training.default.balance import balance
-from emotide_training.default.channel import Batch, Channel, Conditions
-from emotide_training.default.encoder import PIECE, Encoder, Features, level
-from emotide_training.default.material import Speech
+from emotide_training.default.encoder import PIECE, Encoder, Features
+from emotide_training.default.personal import FEATURES, PersonalModel
 from emotide_training.default.population import Measured
-from emotide_training.default.wearer import Wearer
-from emotide_training.is09 import IS09
-from emotide_training.precision import half_precision
+from emotide_training.material import Speech
 
-RATINGS = "crema-d/processedResults/summaryTable.csv"
 ACTORS_HELD, READERS_HELD = 5, 3  # one in so many is held out
 COLOURED, NOISY = Conditions(colour_db=3), Conditions(colour_db=1, room=1, noise=1, snr_db=(8, 25))
 ADAPTATION = Adaptation(iterations=8, steps=6, pairs=24, rate=0.004)
-WORKS = "whisper", "crema-d", "librispeech", "rooms", "esc10"
+WORKS = "whisper", "crema-d", "resd", "librispeech", "speechocean", "music", "rooms", "esc10"
+
+Extract = Callable[[Floats], Floats]
 
 
-def train(data: Path, seed: int = 0) -> dict[str, Any]:
-    data_folder.require(data, RATINGS, "librispeech/train", "rooms/train", "esc10/train")
-    actors, readers = data_folder.actors(data), data_folder.readers(data / "librispeech/train")
-    rooms, sounds = data_folder.files(data / "rooms/train"), data_folder.files(data / "esc10/train")
+def train(data: Path, seed: int = 0, keep: Bundle | None = None) -> dict[str, Any]:
+    """With `keep`, that bundle's encoder stays, and so wearers' reports stay usable."""
+    if keep and (keep.manifest.size != FEATURES or keep.manifest.extractor != "graph"):
+        raise InputError(f"{keep.id} has no encoder of the default recipe to keep")
+    corpora = data_folder.Corpora.of(data, "music/train")
+    music = [read(path) for path in data_folder.files(data / "music/train")]
     torch.manual_seed(seed)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    encoder = Encoder.pretrained().to(device)
-    channel = Channel(material.rooms(rooms).to(device), material.noises(sounds).to(device))
-    acted, unseen_acted = material.acted(actors, data / RATINGS).split(ACTORS_HELD)
-    ordinary, unseen_ordinary = material.ordinary(readers).split(READERS_HELD)
+    channel = material.channel(corpora)
+    acted, unseen_acted = material.acted(corpora).split(ACTORS_HELD)
+    readers, unseen_readers = material.spoken(corpora.readers).split(READERS_HELD)
+    learners, unseen_learners = material.spoken(corpora.learners, whole=True).split(READERS_HELD)
+    dialogues = material.spoken(corpora.dialogues)
 
-    tuning.tune(encoder, acted, ordinary, channel, tuning.Tuning())
-    balance(encoder, Batch.of([clip[:PIECE] for clip in acted.samples[:: len(acted) // 64 + 1]], device))
-    parts = acted, _pieces(ordinary), unseen_acted, unseen_ordinary
-    measured = [measure(encoder, speech, channel) for speech in parts]
-    wearer = population.fit(*measured[:2])
-    confidence, scores = calibration.calibrate(wearer, *measured[2:])
+    if keep:
+        graph = keep.parts["features.onnx"]
+        state: dict[str, Any] = {"features": torch.frombuffer(bytearray(graph), dtype=torch.uint8)}
+    else:
+        encoder = _encoder(acted, material.joined(readers, learners, dialogues), channel)
+        graph, state = (
+            features_graph(Features(encoder), [encoder], PIECE / RATE),
+            {"encoder": encoder.state_dict()},
+        )
+    extract = extractor(Graph("features", graph))
+    parts = acted, _pieces(readers), learners, dialogues, unseen_acted, unseen_readers, unseen_learners
+    measured = [measure(extract, speech, channel) for speech in parts]
+    everyone = material.joined(acted, readers, learners, dialogues)
+    examples = conditions.simulate(extract, everyone, music, channel, np.random.default_rng(seed))
+    return state | fit(measured[:4], measured[4:], *examples)
+
+
+def fit(
+    seen: list[Measured], unseen: list[Measured], examples: torch.Tensor, truth: torch.Tensor
+) -> dict[str, Any]:
+    """Actors, readers and learners, seen and unseen; after the seen ones come the dialogues."""
+    model = population.fit(*seen)
+    # The classes' centres owe nothing to the dialogues, so those can stand for an unheard language.
+    limits, scores = calibration.calibrate(model, unseen[0], unseen[1], seen[3], unseen[2])
+    plain, unheard = (
+        torch.cat([rows for one in side for rows in (one.clean, one.noisy)]) for side in (seen, unseen)
+    )
+    judge, chances = conditions.fit(examples, truth, plain, unheard)
     return {
-        "encoder": encoder.cpu().state_dict(),
-        "wearer": wearer.state_dict(),
-        "confidence": confidence,
+        "wearer": model.state_dict(),
+        "judge": judge.state_dict(),
+        "abstention": msgspec.to_builtins(msgspec.structs.replace(limits, conditions=chances)),
         "scores": scores,
     }
 
 
 def trained(state: dict[str, Any]) -> Trained:
-    encoder, wearer = Encoder(), Wearer()
-    encoder.load_state_dict(state["encoder"])
-    wearer.load_state_dict(state["wearer"])
+    """A checkpoint of format 1 has no judge, mending or weighing, and gets a model without them."""
+    model, encoder, judge = PersonalModel(), Encoder(), conditions.Judge(FEATURES)
+    model.load_state_dict(model.state_dict() | state["wearer"])
+    if "encoder" in state:
+        encoder.load_state_dict(state["encoder"])
+    if "judge" in state:
+        judge.load_state_dict(state["judge"])
+    limits = state.get("abstention") or {"confidence": state["confidence"], "ordinary": "neutral"}
     return Trained(
         name="default",
         classes=CLASSES,
-        features=Features(encoder).eval(),
-        network=wearer,
+        features=Features(encoder).eval() if "encoder" in state else state["features"].numpy().tobytes(),
+        piece_seconds=PIECE / RATE,
+        network=model,
+        conditions=judge if "judge" in state else None,
         int8=[encoder],
         adaptation=ADAPTATION,
-        abstention=Abstention(confidence=state["confidence"], ordinary="neutral"),
+        abstention=msgspec.convert(limits, Abstention),
         notices=tuple(notices.WORKS[name] for name in WORKS),
         scores=state["scores"],
     )
 
 
-@torch.no_grad()
-def measure(encoder: Encoder, speech: Speech, channel: Channel) -> Measured:
-    """What `Features` gives, but in batches."""
-    device, is09 = channel.rooms.device, IS09()
-    pieces = _pieces(speech, PIECE)
-    owners = torch.tensor([i for i, clip in enumerate(speech.samples) for _ in range(0, len(clip), PIECE)])
-    order = np.argsort([len(piece) for piece in pieces.samples])
-    ways: list[list[Tensor]] = [[], [], []]
-    for rows in tqdm(np.array_split(order, -(-len(order) // 48)), "measuring", disable=None):
-        clean = Batch.of([pieces.samples[i] for i in rows], device)
-        heard = clean, channel.apply(clean, COLOURED), channel.apply(clean, NOISY)
-        for way, batch in zip(ways, heard, strict=True):
-            with half_precision(device):
-                pooled = encoder(batch.samples, batch.lengths).pooled.cpu()
-            clips = zip(batch.samples.cpu(), batch.lengths.tolist(), strict=True)
-            way.append(torch.cat([torch.stack([is09(level(clip[:n])) for clip, n in clips]), pooled], 1))
-    found = [population.means(torch.cat(way), owners[order]) for way in ways]
-    return Measured(found[0], found[1], found[2], speech.speakers, speech.emotions)
+def extractor(graph: Graph) -> Extract:
+    """The very features that a device computes."""
+    return lambda samples: np.mean(
+        [graph(piece)[0] for piece in in_pieces(rumble.remove(samples), PIECE / RATE)], 0
+    )
 
 
-def _pieces(speech: Speech, longest: int = 3 * PIECE // 4) -> Speech:
-    cut = [clip.tensor_split(-(-len(clip) // longest)) for clip in speech.samples]
-    rows = np.repeat(np.arange(len(cut)), [len(pieces) for pieces in cut])
-    samples = [piece for pieces in cut for piece in pieces]
-    return Speech(samples, speech.speakers[rows], speech.emotions[rows], speech.votes[rows])
+def measure(extract: Extract, speech: Speech, channel: Channel) -> Measured:
+    def features(way: Conditions | None) -> torch.Tensor:
+        clips = (channel.clip(clip, way) if way else clip.numpy() for clip in speech.samples)
+        rows = joblib.Parallel(-1, prefer="threads")(map(joblib.delayed(extract), clips))
+        return torch.from_numpy(np.stack(rows))
+
+    return Measured(features(None), features(COLOURED), features(NOISY), speech.speakers, speech.emotions)
+
+
+def _encoder(acted: Speech, ordinary: Speech, channel: Channel) -> Encoder:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    encoder = Encoder.pretrained().to(device)
+    tuning.tune(
+        encoder,
+        acted,
+        ordinary,
+        Channel(channel.rooms.to(device), channel.noises.to(device)),
+        tuning.Tuning(),
+    )
+    balance(encoder, Batch.of([clip[:PIECE] for clip in acted.samples[:: len(acted) // 64 + 1]], device))
+    return encoder.cpu()
+
+
+def _pieces(speech: Speech) -> Speech:
+    """A reader has one recording, and several pieces of it show how much words alone vary."""
+    cut = [clip.tensor_split(-(-len(clip) // (3 * RATE))) for clip in speech.samples]
+    repeated = speech.take(np.repeat(np.arange(len(cut)), [len(pieces) for pieces in cut]))
+    return dataclasses.replace(repeated, samples=[piece for pieces in cut for piece in pieces])

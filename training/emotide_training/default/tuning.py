@@ -5,6 +5,8 @@ through random channels, and must still give the states that pretrained Whisper 
 """
 
 import copy
+import ctypes
+import platform
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +17,10 @@ from torch.nn import functional
 from tqdm import trange
 
 from emotide.audio import RATE
+from emotide_training.channel import Batch, Channel, Conditions
 from emotide_training.corpora.clip import EMOTIONS
-from emotide_training.default.channel import Batch, Channel, Conditions
 from emotide_training.default.encoder import HEAD, Encoder
-from emotide_training.default.material import Speech
+from emotide_training.material import Speech
 from emotide_training.precision import half_precision
 
 SHORTEST, LONGEST = 3 * RATE // 4, 12 * RATE // 5  # samples in a crop
@@ -42,7 +44,7 @@ class Tuning:
 
 
 def tune(encoder: Encoder, acted: Speech, ordinary: Speech, channel: Channel, plan: Tuning) -> None:
-    """LibriSpeech is never a target for "neutral": a network would only learn to tell the corpora apart."""
+    """`ordinary` is never a target for "neutral": a network would only learn to tell the corpora apart."""
     device = channel.rooms.device
     _standardise(encoder.eval(), acted, channel, plan)
     teacher = copy.deepcopy(encoder)
@@ -73,7 +75,14 @@ def tune(encoder: Encoder, acted: Speech, ordinary: Speech, channel: Channel, pl
         nn.utils.clip_grad_norm_([*whisper, *ours], 1)
         optimiser.step()
         schedule.step()
+        _give_back()
     encoder.eval()
+
+
+def _give_back() -> None:
+    """Every step frees blocks of other sizes, and glibc would keep gigabytes of them."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _hear(

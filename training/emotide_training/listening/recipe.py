@@ -1,60 +1,89 @@
-"""Recordings in, the speech detector and the speaker check out."""
+"""Recordings in, the speech detector and the graphs that find the wearer out."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import torch
 
-from emotide.audio import RATE
-from emotide.bundle.archive import digest
+from emotide.bundle.archive import Bundle, digest
 from emotide.bundle.manifest import SpeakerCheck
-from emotide.errors import InputError
-from emotide.listening.segmenter import trim
-from emotide.model import load_model
+from emotide.model import load_bundle
 from emotide_export.export import synthetic_vowel
 from emotide_export.listening import Listening
-from emotide_training import data_folder, notices
+from emotide_training import data_folder, material, notices
 from emotide_training.corpora.clip import read
-from emotide_training.listening import detector, silero, speaker, voiceprint
+from emotide_training.listening import (
+    attribution,
+    detector,
+    episodes,
+    resemblyzer,
+    silero,
+    speaker,
+    voiceprint,
+)
+from emotide_training.listening.conversations import Stage
 
-CREDIT = ("silero", "resemblyzer", "crema-d", "librispeech", "esc10", "rooms")
-SHORTEST_READING = 8  # seconds
+CREDIT = "silero", "resemblyzer", "crema-d", "resd", "librispeech", "speechocean", "esc10", "rooms"
+ACTORS_HELD, READERS_HELD = 4, 6  # one in so many is kept from the voice network, for attribution to learn on
+TALKS = 1_800
+THRESHOLD = 0.5
 
 
-def train(data: Path, seed: int = 0) -> dict[str, Any]:
-    data_folder.require(data, "crema-d", "librispeech/train", "rooms/train", "esc10/train")
-    acted, readings = data_folder.actors(data), data_folder.readers(data / "librispeech/train")
-    sounds, rooms = ([*map(read, data_folder.files(data / name / "train"))] for name in ("esc10", "rooms"))
-    readers = [read(clip.path) for clip in readings]
-    long_enough = [samples for samples in readers if len(samples) > SHORTEST_READING * RATE]
-    if len(long_enough) < speaker.SPEAKERS:
-        raise InputError(f"the speaker check needs {speaker.SPEAKERS} readings of over {SHORTEST_READING} s")
-    voiceprint.Voiceprint().load_pretrained()  # a missing package is named before the long work
+def train(data: Path, seed: int = 0, keep: Bundle | None = None) -> dict[str, Any]:
+    """With `keep`, that bundle's speech detector stays."""
+    corpora = data_folder.Corpora.of(data)
+    resemblyzer.Resemblyzer()  # a missing package is named before the long work
+    torch.manual_seed(seed)
+    state: dict[str, Any] = {"scores": {}}
+    if keep:
+        state["detector"] = torch.frombuffer(bytearray(keep.parts["speech.onnx"]), dtype=torch.uint8)
+    else:
+        # Readers are few, and are what most of a day's speech sounds like.
+        voices = [read(clip.path) for clip in corpora.actors[::2]] + [
+            read(clip.path) for clip in corpora.readers
+        ] * 4
+        sounds, rooms = ([*map(read, paths)] for paths in (corpora.sounds, corpora.rooms))
+        state["speech"] = detector.fit(voices, sounds, rooms, seed).state_dict()
 
-    clips = [(clip, read(clip.path)) for clip in acted]
-    # Readers are few, and are what most of a day's speech sounds like.
-    speech = detector.fit([samples for _, samples in clips[::2]] + readers * 4, sounds, rooms, seed)
+    channel, rng = material.channel(corpora), np.random.default_rng(seed)
+    seen, unseen = zip(
+        material.acted(corpora).split(ACTORS_HELD),
+        material.spoken(corpora.readers).split(READERS_HELD),
+        material.spoken(corpora.learners, whole=True).split(READERS_HELD),
+        strict=True,
+    )
+    # RESD names no speakers. Within a dialogue each emotion is one actor's, but the actors recur.
+    dialogues = material.spoken(corpora.dialogues)
+    unnamed = dataclasses.replace(dialogues, speakers=np.full(len(dialogues), ""))
+    network = speaker.fit(material.joined(*seen, unnamed), channel)
 
-    model = load_model("is09")
-    spoken = ((clip, trim(model, samples)) for clip, samples in clips)
-    actors = ((clip.speaker, clip.label, found.samples) for clip, found in spoken if found.speech)
-    voices, threshold = speaker.fit(actors, long_enough, sounds, rooms, seed)
-    return {
-        "speech": speech.state_dict(),
-        "speaker": voices.state_dict(),
-        "threshold": threshold,
-        "scores": {},
-    }
+    stage = Stage(network, channel, rng)
+    cast = [one for speech in (*unseen, dialogues) for one in stage.cast(speech)]
+    judge = episodes.fit(cast, stage.talks(cast, TALKS), rng)
+    return state | {"voice": network.state_dict(), "attribution": judge.state_dict()}
 
 
 def trained(state: dict[str, Any]) -> Listening:
-    speech, voices = silero.Silero(), voiceprint.Voiceprint()
-    speech.load_state_dict(state["speech"])
-    voices.load_state_dict(state["speaker"])
-    probes = [torch.zeros(RATE), *(torch.from_numpy(synthetic_vowel(seconds)) for seconds in (0.1, 1.3, 4.2))]
-    parts = {"speech.onnx": silero.to_graph(speech), "speaker.onnx": voiceprint.to_graph(voices, probes)}
-    space = digest(parts["speaker.onnx"])[:12]
-    check = SpeakerCheck(space=space, size=voiceprint.SIZE, threshold=state["threshold"])
+    """A checkpoint of format 1 gives its detector, beside the shipped graphs for the wearer."""
+    if "speech" in state:
+        network = silero.Silero()
+        network.load_state_dict(state["speech"])
+        speech = silero.to_graph(network)
+    else:
+        speech = state["detector"].numpy().tobytes()
+    if "voice" not in state:
+        shipped = Listening.of(load_bundle())
+        return dataclasses.replace(shipped, parts=shipped.parts | {"speech.onnx": speech})
+
+    voices, judge = voiceprint.Voiceprint(), attribution.Attribution()
+    voices.load_state_dict(state["voice"])
+    judge.load_state_dict(state["attribution"])
+    probes = [torch.from_numpy(synthetic_vowel(seconds)) for seconds in (0.1, 1.3, 4.2)]
+    voice = voiceprint.to_graph(voices, probes)
+    parts = {"speech.onnx": speech, "voice.onnx": voice, "attribution.onnx": attribution.to_graph(judge)}
+    check = SpeakerCheck(space=digest(voice)[:12], size=voiceprint.SIZE, threshold=THRESHOLD)
     credit = (msgspec.structs.replace(notices.WORKS[name], use="listening") for name in CREDIT)
     return Listening(parts, check, tuple(credit))

@@ -1,4 +1,4 @@
-"""The speaker check's network: Resemblyzer's voice encoder on two seconds, scored against a profile."""
+"""What one short piece of speech tells of its speaker: their voice, how near they are, and their effort."""
 
 from collections.abc import Sequence
 
@@ -9,19 +9,23 @@ from transformers.audio_utils import mel_filter_bank
 
 from emotide.audio import RATE
 from emotide_export import graphs
-from emotide_export.pretrained import package_file
-from emotide_export.recurrent import Recurrent
 from emotide_training.spectrum import FRAME, HOP, Power, frames
 
-BANDS, SIZE = 40, 256
-FRAMES = 200
-MEAN_POWER = 0.01  # of a mel band, for speech at the -30 dBFS that the encoder was trained on
-SETTLED, EVERY = 40, 10  # frames of the encoder's output that are pooled
-SHARPNESS = 4.0  # how much the profile's closest vectors count, against its mean
+BANDS, WIDTH, POOLED, HIDDEN = 72, 256, 384, 384
+STRIDE = 4 * HOP  # samples between the network's outputs
+VOICE = 96
+SIZE = VOICE + 3  # a print: the voice, then nearness, effort and level, in tens of dB
+AROUND = 101  # frames whose loudness a frame is measured against
+FLOOR = 3e-6  # of that loudness
+
+
+def layer(inputs: int, outputs: int, taps: int, stride: int = 1, gap: int = 1) -> nn.Module:
+    convolution = nn.Conv1d(inputs, outputs, taps, stride, taps // 2 * gap, gap, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm1d(outputs), nn.ReLU())
 
 
 class Voiceprint(nn.Module):
-    """Samples [n] and a profile [P, 256] -> their voice vector [256] and its score [1]."""
+    """Samples [n] and spans [pieces, 2] of them -> prints [pieces, SIZE]."""
 
     window: Tensor
     mel: Tensor
@@ -29,65 +33,52 @@ class Voiceprint(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.power = Power()
-        mel = mel_filter_bank(FRAME // 2 + 1, BANDS, 0, RATE / 2, RATE, "slaney", "slaney")
+        mel = mel_filter_bank(FRAME // 2 + 1, BANDS, 80, 7_600, RATE, "slaney", "slaney")
         self.register_buffer("window", torch.hann_window(FRAME), persistent=False)
-        self.register_buffer("mel", torch.from_numpy(mel).float(), persistent=False)
-        self.layers = nn.ModuleList(Recurrent(size, SIZE) for size in (BANDS, SIZE, SIZE))
-        self.linear = nn.Linear(SIZE, SIZE)
-        self.projection = nn.Linear(SIZE, SIZE, bias=False)
-        # Any shout is far from any calm profile, so the utterance alone earns a part of its score.
-        self.allowance = nn.Linear(SIZE, 1)
+        self.register_buffer("mel", torch.from_numpy(mel / mel.sum(0).max()).float(), persistent=False)
+        self.stem = nn.Sequential(layer(BANDS, WIDTH, 3, 2), layer(WIDTH, WIDTH, 3, 2))
+        self.blocks = nn.ModuleList(
+            [layer(WIDTH, WIDTH, 3), layer(WIDTH, WIDTH, 3, gap=2), layer(WIDTH, WIDTH, 1)]
+        )
+        self.widen = layer(WIDTH, POOLED, 1)
+        self.summary = nn.Sequential(nn.BatchNorm1d(2 * POOLED), nn.Linear(2 * POOLED, HIDDEN))
+        self.voice = nn.Linear(HIDDEN, VOICE)
+        self.manner = nn.Linear(HIDDEN, 2)
 
-    def load_pretrained(self) -> "Voiceprint":
-        path = package_file("resemblyzer", "resemblyzer/pretrained.pt")
-        weights = torch.load(path, "cpu", weights_only=True)["model_state"]
-        for number, layer in enumerate(self.layers):
-            layer.load_state_dict({name: weights[f"lstm.{name[:-1]}{number}"] for name in layer.state_dict()})
-        self.linear.load_state_dict({name: weights[f"linear.{name}"] for name in ("weight", "bias")})
-        nn.init.eye_(self.projection.weight)
-        for parameter in self.allowance.parameters():
-            nn.init.zeros_(parameter)
-        return self
+    def forward(self, samples: Tensor, spans: Tensor) -> Tensor:
+        hidden, level = self.pool(samples[None], spans[None])
+        return torch.cat([functional.normalize(self.voice(hidden)), self.manner(hidden), level], 1)
 
-    def forward(self, samples: Tensor, profile: Tensor) -> tuple[Tensor, Tensor]:
-        # The middle of a long utterance; a short one repeats.
-        length, wanted = samples.shape[0], (FRAMES - 1) * HOP + FRAME
-        start = torch.sym_max(length - wanted, 0) // 2
-        mel = self.spectrogram(samples[(start + torch.arange(wanted)) % torch.full((1,), length)])
-        vectors, allowances = self.embed(mel[None])
-        return vectors[0], score(vectors, allowances, profile[None])[0]
-
-    def spectrogram(self, samples: Tensor) -> Tensor:
-        return self.power(frames(samples) * self.window) @ self.mel
-
-    def embed(self, mels: Tensor) -> tuple[Tensor, Tensor]:
-        """Mel power [N, frames, 40] at any level -> unit vectors [N, 256] and allowances [N]."""
-        states = (mels * (MEAN_POWER / mels.mean((1, 2), keepdim=True).clamp(min=1e-20))).transpose(0, 1)
-        memory = torch.zeros(1, len(mels), SIZE)
-        for layer in self.layers:
-            assert isinstance(layer, Recurrent)
-            states = layer.run(states, memory, memory)[0]
-        with torch.autocast("cpu", enabled=False):
-            pooled = functional.normalize(self.linear(states[SETTLED::EVERY].float()).relu().mean(0))
-            return functional.normalize(self.projection(pooled)), 0.3 * self.allowance(pooled)[:, 0]
+    def pool(self, samples: Tensor, spans: Tensor) -> tuple[Tensor, Tensor]:
+        """[clips, n] and [clips, pieces, 2] -> a row for each piece, of HIDDEN values and of its level."""
+        power = (self.power(frames(samples) * self.window) @ self.mel).mT + 1e-14
+        energy = power.sum(1, keepdim=True)
+        # Against its surroundings alone, since one utterance may hold a loud speaker and a faint one.
+        # Weighted by itself, so that pauses do not lower it.
+        loudness = _around(energy.square()) / _around(energy)
+        states = self.stem((power / loudness + FLOOR).log() / 4 + 2)
+        for block in self.blocks:
+            states = states + block(states)
+        states, energy = self.widen(states).mT, energy[..., ::4]
+        times = torch.arange(states.shape[1]) * STRIDE + FRAME / 2
+        inside = ((times >= spans[..., :1]) & (times < spans[..., 1:])) + 1e-9
+        weights = inside * (energy / loudness[..., ::4]).clamp(max=0.01).sqrt()
+        weights = weights / weights.sum(2, keepdim=True)
+        mean = weights @ states
+        spread = (weights @ states.square() - mean.square()).clamp(min=1e-4).sqrt()
+        level = (weights * energy).sum(2, keepdim=True).log10()
+        return self.summary(torch.cat([mean, spread], 2).flatten(0, 1)), level.flatten(0, 1)
 
 
-def score(vectors: Tensor, allowances: Tensor, profiles: Tensor) -> Tensor:
-    """[N, 256], [N] and [speakers, P, 256] -> [N, speakers]. A soft maximum that does not grow with P."""
-    cosines = (profiles @ vectors.T).permute(2, 0, 1)
-    return (SHARPNESS * cosines).exp().mean(2).log() / SHARPNESS + allowances[:, None]
+def _around(values: Tensor) -> Tensor:
+    return functional.avg_pool1d(values, AROUND, 1, AROUND // 2)
 
 
 def to_graph(network: Voiceprint, probes: Sequence[Tensor]) -> bytes:
-    for layer in network.layers:
-        assert isinstance(layer, Recurrent)
-        layer.freeze()
-    profile = functional.normalize(torch.rand(5, SIZE, generator=torch.Generator().manual_seed(0)))
-    cases = [(probe, profile[: number + 1]) for number, probe in enumerate(probes)]
-    inputs = {"samples": probes[-1], "profile": profile}
-    data = graphs.convert(network, inputs, ["voice", "score"], "samples", "profile")
-    graphs.verify("speaker", data, network, cases)
-    # The first layer takes linear power, whose range eight bits cannot hold.
-    data = graphs.quantise(data, [network.layers[1:], network.linear], ["LSTM", "MatMul", "Gemm"])
-    graphs.verify("int8 speaker", data, network, cases, 0.04)
+    cuts = [torch.linspace(0, len(probe), count + 2) for count, probe in enumerate(probes)]
+    cases = [(probe, torch.stack([at[:-1], at[1:]], 1)) for probe, at in zip(probes, cuts, strict=True)]
+    data = graphs.convert(
+        network, dict(zip(("samples", "spans"), cases[-1], strict=True)), ["prints"], "samples", "spans"
+    )
+    graphs.verify("voice", data, network, cases)
     return data

@@ -13,11 +13,13 @@ from emotide.bundle.manifest import SLOTS
 from emotide_export.network import Network
 from emotide_training.corpora.clip import CLASSES
 from emotide_training.default.encoder import HEAD, STATES
-from emotide_training.default.material import NEUTRAL
+from emotide_training.material import NEUTRAL
 from emotide_training.siamese import MASKED
+from emotide_training.weighing import Guess, Weighing
 
 FEATURES = 64 + STATES + HEAD
 VIEWS, SIZE = 2, 48
+HIDDEN = 128  # units that undo what rooms and noise do to the features
 OUTLIER = 6.0  # standard deviations, at which a feature is cut off
 INTENSITY = 0.15  # variance of an emotion's strength, as a share of its squared distance from neutral
 TAILS = 20.0  # degrees of freedom of the noise
@@ -29,7 +31,7 @@ METRIC_PRIOR, HEAD_PRIOR, SHARPNESS_PRIOR = 20.0, 300.0, 30.0
 PAIRS = 0.2  # weight of the pair loss
 
 
-class Wearer(Network):
+class PersonalModel(Network):
     mean: Tensor
     scale: Tensor
     projection: Tensor  # [features, views * size]
@@ -38,6 +40,8 @@ class Wearer(Network):
     offset_precision: Tensor  # [views, size, size]
     temper: Tensor  # log sharpness with no reports, and its rise as every class gains them
     leaning: Tensor  # toward neutral, until that has a report
+    into: Tensor  # [features + 1, hidden]
+    mending: Tensor  # [hidden, views * size]
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,6 +53,9 @@ class Wearer(Network):
         self.register_buffer("offset_precision", torch.eye(SIZE).repeat(VIEWS, 1, 1))
         self.register_buffer("temper", torch.zeros(2))
         self.register_buffer("leaning", torch.zeros(1))
+        self.register_buffer("into", torch.zeros(FEATURES + 1, HIDDEN))
+        self.register_buffer("mending", torch.zeros(HIDDEN, VIEWS * SIZE))
+        self.weighing = Weighing()
         self.metric = nn.Parameter(torch.zeros(VIEWS, 1, SIZE))  # log gain of each axis
         self.head = nn.Parameter(torch.zeros(VIEWS, SIZE, SLOTS))
         self.sharpness = nn.Parameter(torch.zeros(1))
@@ -56,12 +63,17 @@ class Wearer(Network):
     def standardise(self, features: Tensor) -> Tensor:
         return ((features - self.mean) / self.scale).clamp(-OUTLIER, OUTLIER)
 
-    def project(self, features: Tensor) -> Tensor:
-        """[N, features] -> [views, N, size]"""
-        return _by_view(self.standardise(features) @ self.projection)
+    def project(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """[N, features] -> points [views, N, size], and how far each was mended [N, 1]"""
+        standard = self.standardise(features)
+        mended = self.disturbances(standard) @ self.mending
+        return _by_view(standard @ self.projection + mended), mended.square().mean(1, keepdim=True).sqrt()
+
+    def disturbances(self, standard: Tensor) -> Tensor:
+        return (standard @ self.into[:-1] + self.into[-1]).relu()
 
     def prepare(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        points = self.project(features)
+        points = self.project(features)[0]
         trust = self._trust(points, labels)
         context = self.infer(points, labels * trust)
         both = torch.cat([points, self._apart(points, labels, context)]).transpose(0, 1).flatten(1)
@@ -121,9 +133,15 @@ class Wearer(Network):
         leaning = self.leaning * (counts == 0) * torch.eye(SLOTS)[NEUTRAL]
         return (evidence + leaning) * (self.temper[0] + self.temper[1] * taught + self.sharpness).exp()
 
-    def classify(self, features: Tensor, context: Tensor, classes: Tensor) -> Tensor:
-        logits = self.logits(self.evidence(self.project(features), context), context)
-        return (logits + MASKED * (1 - classes)).softmax(-1)
+    def classify(self, features: Tensor, context: Tensor, classes: Tensor) -> tuple[Tensor, ...]:
+        guess = self.guess(*self.project(features), context, classes)
+        return guess.probabilities, *self.weighing(guess, classes)
+
+    def guess(self, points: Tensor, mended: Tensor, context: Tensor, classes: Tensor) -> Guess:
+        counts, centres, precision = _unpack(context)
+        logits = self.logits(self.evidence(points, context), context) + MASKED * (1 - classes)
+        centres = centres - centres[..., NEUTRAL : NEUTRAL + 1, :]
+        return Guess(logits.softmax(-1), mended, counts, (centres @ precision * centres).sum(-1).mean(-2))
 
     def loss(
         self,
