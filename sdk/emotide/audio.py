@@ -3,7 +3,6 @@
 import functools
 from numbers import Real
 from typing import Any
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
