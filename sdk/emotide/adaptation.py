@@ -97,7 +97,7 @@ def adapt(
     # Graphs need a row; one without a label is padding.
     padding = np.zeros((1, rows.shape[1]), np.float32), np.zeros((1, SLOTS), np.float32)
     context, inputs = model.graph("prepare")(*((rows, one_hot) if len(labels) else padding))
-    conditions = unfamiliar(model.manifest.abstention, model.conditions(rows) if len(labels) else rows[:, :0])
+    conditions = unfamiliar(model.manifest.abstention, model.conditions(rows))
     adapted = Adapted(
         model, classes, model.weights.copy(), context, mask, slots, frozenset(labels), conditions
     )

@@ -12,7 +12,7 @@ from emotide.listening.segmenter import Utterance
 
 FRAME = 320  # samples
 QUIETEST_DB = -120.0
-FAMILIAR = 0.25  # share of a wearer's reports that makes a condition their usual one
+FAMILIAR = 0.25  # a condition in more than this share of a wearer's reports is their usual one
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,10 @@ def unfamiliar(limits: Abstention, reports: Floats) -> dict[str, float]:
 
     One that the wearer has taught the model in, such as a dull microphone, is never a doubt.
     """
-    usual = np.quantile(reports, 1 - FAMILIAR, 0) if len(reports) else np.zeros(len(limits.conditions))
-    found = zip(limits.conditions.items(), usual, strict=True)
-    return {name: math.inf if chance > limit / 2 else limit for (name, limit), chance in found}
+    return {
+        name: math.inf if np.sum(chances > limit / 2) > FAMILIAR * len(reports) else limit
+        for (name, limit), chances in zip(limits.conditions.items(), reports.T, strict=True)
+    }
 
 
 def label_for(limits: Abstention, likeliest: str, confidence: float, reported: Set[str]) -> str | None:

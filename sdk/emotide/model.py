@@ -55,8 +55,9 @@ class Model:
 
     def conditions(self, features: Floats) -> Floats:
         """[N, features] -> [N, conditions]: the chance of each thing that the model cannot judge."""
-        if not self.manifest.abstention.conditions:
-            return np.empty((len(features), 0), np.float32)
+        shape = len(features), len(self.manifest.abstention.conditions)
+        if not all(shape):
+            return np.empty(shape, np.float32)
         return self.finite(self.graph("conditions")(features)[0], "conditions")
 
     def finite(self, values: Floats, what: str) -> Floats:

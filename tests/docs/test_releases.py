@@ -4,10 +4,12 @@ from emotide.protocol import signing
 from emotide_hub.store.hub import Hub
 from tests.docs.manual import examples, shell
 from tests.fleet import Device
+from tests.release.bundles import head
 
 
 def test_a_device_is_offered_what_each_example_says(tmp_path):
     roll_out, key_off_hub, from_afar = examples("docs/releases.md", "sh")
+    (tmp_path / "new.emotide").write_bytes(head().to_bytes())
     with Hub.open(tmp_path / "hub") as hub:
         device = Device(hub).enrol()
 

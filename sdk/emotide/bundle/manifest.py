@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 FORMAT = 2  # 1 is read too: it has a speaker threshold, and neither share weights nor conditions
 SLOTS = 8  # classes that the graphs have room for: the trained ones, then a study's own
+SPEECH_ROW, SPEECH_MEMORY = 576, (1, 1, 128)  # the shapes that the speech graph takes
 
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,39}\Z")]
 Label = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,64}\Z")]  # no NUL, which PostgreSQL cannot store

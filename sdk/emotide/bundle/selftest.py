@@ -6,10 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from emotide.audio import RATE, Floats
-from emotide.bundle.manifest import SLOTS, Manifest
+from emotide.bundle.manifest import SLOTS, SPEECH_MEMORY, SPEECH_ROW, Manifest
 from emotide.errors import ModelError
 from emotide.graph import Graph
-from emotide.listening import speech
 
 GRADIENT_VALUES = 256  # spread over the gradient; the whole would double the cost of shipping a new head
 ROUNDED = frozenset({"features", "voice"})  # outputs of graphs that may be int8
@@ -32,8 +31,8 @@ def outputs(model: Loaded) -> Iterator[tuple[str, Floats]]:
     manifest, signal = model.manifest, model.test_signal
     expected = manifest.test.expected if manifest.test else {}
 
-    rows = signal[: len(signal) // speech.ROW * speech.ROW].reshape(-1, speech.ROW)
-    yield "speech", model.graph("speech")(rows, speech.NO_MEMORY, speech.NO_MEMORY)[0]
+    rows = signal[: len(signal) // SPEECH_ROW * SPEECH_ROW].reshape(-1, SPEECH_ROW)
+    yield "speech", model.graph("speech")(rows, *np.zeros((2, *SPEECH_MEMORY), np.float32))[0]
     if manifest.speaker and manifest.format == 1:
         profile = np.full((1, manifest.speaker.size), manifest.speaker.size**-0.5, np.float32)
         yield from zip(("voice", "score"), model.graph("speaker")(signal, profile), strict=True)

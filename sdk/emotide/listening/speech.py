@@ -15,9 +15,9 @@ from emotide.errors import ModelError
 from emotide.graph import Graph
 from emotide.listening import rumble
 
-FRAME, CONTEXT = 512, 64  # samples
-ROW = CONTEXT + FRAME
-NO_MEMORY = np.zeros((1, 1, 128), np.float32)
+FRAME, ROW = 512, manifest.SPEECH_ROW  # samples
+CONTEXT = ROW - FRAME
+NO_MEMORY = np.zeros(manifest.SPEECH_MEMORY, np.float32)
 
 BAND = slice(200 * FRAME // RATE, 3_000 * FRAME // RATE)  # the FFT bins of speech, which the gate goes by
 WINDOW = np.hanning(FRAME).astype(np.float32)

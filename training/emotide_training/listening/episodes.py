@@ -17,11 +17,11 @@ from emotide_training.material import NEUTRAL
 
 T = TypeVar("T")
 
-STEPS, BATCH = 2_500, 20
+STEPS, BATCH = 5_000, 20
 # Shares of episodes. A pair is for a far and a near partner: few come near a device while its wearer is away.
-ALONE, ABSENT, STRANGERS = 0.27, (0.28, 0.2), (0.06, 0.03)  # only the wearer, only the partner, two others
-ROOM = 0.9  # how far a large change in nearness moves a voice on average, against its length
-ALIKE = 0.45  # the most that a partner's voice is moved toward the wearer's
+ALONE, ABSENT, STRANGERS = 0.3, (0.25, 0.12), (0.025, 0.015)  # only the wearer, only the partner, two others
+ROOM = 1.1  # how far a large change in nearness moves a voice on average, against its length
+ALIKE = 0.35  # the most that a partner's voice is moved toward the wearer's
 LIVELY = 1.4  # the most that single pieces stray
 GROUPING = 0.3  # weight of the loss on which pieces share a speaker
 
@@ -118,7 +118,7 @@ class Episodes:
         for share in own, 1 - own:
             mean = (share * prints).sum(0) / (share.sum() + 0.1)
             room, effort, _ = (mean - profile.mean(0))[VOICE:].abs().tolist()
-            felt = effort * (0.2 if full else 0.8)
+            felt = 0.15 * effort if full else 0.1 + effort
             prints = prints + share * self._shift(
                 2 * float(mean[:VOICE].norm()) * (ROOM * min(max(room - 0.5, 0), 0.7) + felt)
             )
