@@ -5,7 +5,8 @@ import pytest
 
 import emotide
 from emotide.share import Sums, interval
-from emotide_training import acoustics, singing
+from emotide_training import acoustics
+from emotide_training.recipes import singing
 from tests.voices import model, sentences
 
 RATE = 16_000

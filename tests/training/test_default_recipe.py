@@ -9,14 +9,14 @@ import torch
 from emotide import Tracker
 from emotide.bundle.manifest import SLOTS
 from emotide.listening.segmenter import Utterance
-from emotide_training.abstention import MOSTLY
-from emotide_training.channel import Batch, Channel, Conditions, level
 from emotide_training.corpora.clip import EMOTIONS
-from emotide_training.default import calibration, population, recipe, tuning
-from emotide_training.default.balance import balance
-from emotide_training.default.encoder import BANDS, Encoder
-from emotide_training.default.personal import FEATURES, SIZE, inverse
-from emotide_training.material import NEUTRAL, Speech
+from emotide_training.recipes.abstention import MOSTLY
+from emotide_training.recipes.channel import Batch, Channel, Conditions, level
+from emotide_training.recipes.default import calibration, population, recipe, tuning
+from emotide_training.recipes.default.balance import balance
+from emotide_training.recipes.default.encoder import BANDS, Encoder
+from emotide_training.recipes.default.personal import FEATURES, SIZE, inverse
+from emotide_training.recipes.material import NEUTRAL, Speech
 from tests.voices import model, sentences
 
 CPU = torch.device("cpu")

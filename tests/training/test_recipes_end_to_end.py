@@ -9,10 +9,11 @@ import soundfile
 
 import emotide
 from emotide_cli.main import main
-from emotide_training import acoustics, conditions, weighing
+from emotide_training import acoustics
 from emotide_training.card import company, life, tables, trial
-from emotide_training.default import population
-from emotide_training.listening import detector, episodes, recipe, speaker
+from emotide_training.recipes import conditions, weighing
+from emotide_training.recipes.default import population
+from emotide_training.recipes.listening import detector, episodes, recipe, speaker
 from tests.voices import OTHER_VOICE, SAMPLE, model, sentences
 
 RATE = 16_000

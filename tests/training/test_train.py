@@ -15,8 +15,9 @@ from emotide.model import load_bundle
 from emotide_cli.main import main
 from emotide_export.export import export
 from emotide_export.listening import Listening
-from emotide_training import acoustics, checkpoint, corpora, extractors, features, paper, source
+from emotide_training import acoustics, corpora, extractors, features, source
 from emotide_training.is09 import IS09
+from emotide_training.recipes import checkpoint, paper
 from tests.voices import OTHER_VOICE, SAMPLE, sentences
 
 # Simulated classes that any working model can tell apart.

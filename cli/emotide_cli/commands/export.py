@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from emotide_export.export import export, with_test_vector
     from emotide_export.listening import Listening
-    from emotide_training import checkpoint
+    from emotide_training.recipes import checkpoint
 
     trained = checkpoint.load(arguments.checkpoint)
     if isinstance(trained, Listening):

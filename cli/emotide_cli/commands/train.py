@@ -51,8 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
     prepare_file(arguments.out, *arguments.source or ())
 
     from emotide.model import load_bundle
-    from emotide_training import checkpoint, paper
     from emotide_training.corpora.clip import CLASSES
+    from emotide_training.recipes import checkpoint, paper
 
     if arguments.recipe == "is09":
         classes, extractor = arguments.classes or CLASSES, arguments.features or "is09"

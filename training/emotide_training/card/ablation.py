@@ -11,9 +11,9 @@ from emotide_training.cache import Array
 from emotide_training.card.pool import Pool
 from emotide_training.card.trial import Method
 from emotide_training.corpora.clip import EMOTIONS
-from emotide_training.default import population
-from emotide_training.default.encoder import HEAD
-from emotide_training.default.personal import SIZE, PersonalModel
+from emotide_training.recipes.default import population
+from emotide_training.recipes.default.encoder import HEAD
+from emotide_training.recipes.default.personal import SIZE, PersonalModel
 
 IS09 = 64
 

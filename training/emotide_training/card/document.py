@@ -11,9 +11,9 @@ from emotide.errors import InputError
 from emotide.model import load_bundle, locate
 from emotide_export.export import Trained, export
 from emotide_export.listening import Listening
-from emotide_training import checkpoint
 from emotide_training.card.life import Life, Table
 from emotide_training.card.tables import Evaluation
+from emotide_training.recipes import checkpoint
 
 
 def write(model: str, data: Path, floats: Path | None = None) -> str:

@@ -13,14 +13,15 @@ from emotide.errors import InputError
 from emotide.io import sheets
 from emotide.model import load_model
 from emotide.tracker import Tracker
-from emotide_training import data_folder, material
+from emotide_training import data_folder
 from emotide_training.card import ablation, trial
 from emotide_training.card.life import Table
 from emotide_training.card.pool import SURROUNDINGS, Pool
 from emotide_training.card.trial import Method, Outcome, Trial, interval
 from emotide_training.corpora.clip import CLASSES, read
-from emotide_training.default import recipe
-from emotide_training.default.personal import FEATURES
+from emotide_training.recipes import material
+from emotide_training.recipes.default import recipe
+from emotide_training.recipes.default.personal import FEATURES
 
 DEMOGRAPHICS = "crema-d/VideoDemographics.csv"
 NEEDED = "ravdess", "nemo", "librispeech/train", "librispeech/test"

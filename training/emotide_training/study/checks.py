@@ -14,7 +14,7 @@ from emotide_training import extractors, features
 from emotide_training.cache import Array
 from emotide_training.corpora import LOADERS
 from emotide_training.corpora.clip import Clip, listed, require_classes
-from emotide_training.notices import WORKS
+from emotide_training.recipes.notices import WORKS
 from emotide_training.study.methods import METHODS, Method
 from emotide_training.study.plan import DEFAULT_SHOTS, Plan
 

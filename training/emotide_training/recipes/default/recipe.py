@@ -18,15 +18,16 @@ from emotide.graph import Graph
 from emotide.listening import rumble
 from emotide.model import in_pieces
 from emotide_export.export import Trained, features_graph
-from emotide_training import conditions, data_folder, material, notices
-from emotide_training.channel import Batch, Channel, Conditions
+from emotide_training import data_folder
 from emotide_training.corpora.clip import CLASSES, read
-from emotide_training.default import calibration, population, tuning
-from emotide_training.default.balance import balance
-from emotide_training.default.encoder import PIECE, Encoder, Features
-from emotide_training.default.personal import FEATURES, PersonalModel
-from emotide_training.default.population import Measured
-from emotide_training.material import Speech
+from emotide_training.recipes import conditions, material, notices
+from emotide_training.recipes.channel import Batch, Channel, Conditions
+from emotide_training.recipes.default import calibration, population, tuning
+from emotide_training.recipes.default.balance import balance
+from emotide_training.recipes.default.encoder import PIECE, Encoder, Features
+from emotide_training.recipes.default.personal import FEATURES, PersonalModel
+from emotide_training.recipes.default.population import Measured
+from emotide_training.recipes.material import Speech
 
 ACTORS_HELD, READERS_HELD = 5, 3  # one in so many is held out
 COLOURED, NOISY = Conditions(colour_db=3), Conditions(colour_db=1, room=1, noise=1, snr_db=(8, 25))

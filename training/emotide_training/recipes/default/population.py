@@ -9,10 +9,10 @@ from torch import Tensor, linalg
 
 from emotide.bundle.manifest import SLOTS
 from emotide_training.corpora.clip import CLASSES, EMOTIONS
-from emotide_training.default.encoder import HEAD
-from emotide_training.default.personal import FEATURES, HIDDEN, SIZE, PersonalModel
-from emotide_training.descent import minimise
-from emotide_training.material import NEUTRAL
+from emotide_training.recipes.default.encoder import HEAD
+from emotide_training.recipes.default.personal import FEATURES, HIDDEN, SIZE, PersonalModel
+from emotide_training.recipes.descent import minimise
+from emotide_training.recipes.material import NEUTRAL
 
 # Each view is fitted alone. The head has seen these very labels, and in one view it would drown the rest.
 VIEWS = slice(0, FEATURES - HEAD), slice(FEATURES - HEAD, FEATURES)

@@ -15,7 +15,7 @@ from emotide.graph import Graph
 from emotide.listening import speech
 from emotide.listening.speech import CONTEXT, FRAME
 from emotide_training import acoustics
-from emotide_training.listening.silero import Silero, makers_graph
+from emotide_training.recipes.listening.silero import Silero, makers_graph
 
 STEPS, SCENES, RATE_OF_LEARNING = 1_200, 12, 6e-4
 FRAMES = 200  # of one scene

@@ -5,8 +5,8 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from emotide_training.channel import Batch
-from emotide_training.default.encoder import WIDTH, Block, Encoder
+from emotide_training.recipes.channel import Batch
+from emotide_training.recipes.default.encoder import WIDTH, Block, Encoder
 
 
 @torch.no_grad()

@@ -18,11 +18,12 @@ from emotide.errors import InputError
 from emotide.io.sheets import key
 from emotide.listening import rumble
 from emotide_export.export import Trained
-from emotide_training import conditions, corpora, data_folder, extractors, features, material, notices, source
-from emotide_training.abstention import MOSTLY, ORDINARY, abstention
+from emotide_training import corpora, data_folder, extractors, features, source
 from emotide_training.cache import Array
 from emotide_training.corpora.clip import CLASSES, read
 from emotide_training.is09 import IS09
+from emotide_training.recipes import conditions, material, notices
+from emotide_training.recipes.abstention import MOSTLY, ORDINARY, abstention
 from emotide_training.siamese import Siamese
 
 HELD_OUT = 0.2  # of the speakers

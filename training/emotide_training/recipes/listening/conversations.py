@@ -12,9 +12,9 @@ from emotide.bundle.manifest import SpeakerCheck, Utterances
 from emotide.listening import rumble, voice
 from emotide.listening.speech import FRAME
 from emotide_training import acoustics
-from emotide_training.channel import Channel
-from emotide_training.listening.voiceprint import VOICE, Voiceprint
-from emotide_training.material import NEUTRAL, Speech
+from emotide_training.recipes.channel import Channel
+from emotide_training.recipes.listening.voiceprint import VOICE, Voiceprint
+from emotide_training.recipes.material import NEUTRAL, Speech
 
 SPEEDS = 0.92, 1.0, 1.09  # each makes another speaker
 TURNS, LONGEST_TURN = 10, 4 * RATE

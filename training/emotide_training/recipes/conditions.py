@@ -9,10 +9,11 @@ from torch.nn import functional
 from tqdm import trange
 
 from emotide.audio import RATE, Floats
-from emotide_training import acoustics, singing
-from emotide_training.channel import Channel, Conditions
-from emotide_training.descent import minimise
-from emotide_training.material import Speech
+from emotide_training import acoustics
+from emotide_training.recipes import singing
+from emotide_training.recipes.channel import Channel, Conditions
+from emotide_training.recipes.descent import minimise
+from emotide_training.recipes.material import Speech
 
 NAMES = "singing", "music", "muffled"
 EXAMPLES, STEPS, HIDDEN = 500, 800, 32

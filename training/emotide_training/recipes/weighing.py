@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from emotide import share
 from emotide.bundle.manifest import SLOTS
-from emotide_training.descent import minimise
+from emotide_training.recipes.descent import minimise
 
 MOST_REPORTS = 10  # of a class; more change little
 HIDDEN, STEPS, BATCH = 24, 500, 120

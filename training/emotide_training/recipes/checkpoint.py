@@ -17,9 +17,9 @@ FORMAT = 2
 LARGEST = 256 << 20  # bytes
 # Each module's `trained(state)` rebuilds what its `train` returned.
 RECIPES = {
-    "is09": "emotide_training.paper",
-    "default": "emotide_training.default.recipe",
-    "listening": "emotide_training.listening.recipe",
+    "is09": "emotide_training.recipes.paper",
+    "default": "emotide_training.recipes.default.recipe",
+    "listening": "emotide_training.recipes.listening.recipe",
 }
 
 

@@ -17,11 +17,11 @@ from torch.nn import functional
 from tqdm import trange
 
 from emotide.audio import RATE
-from emotide_training.channel import Batch, Channel, Conditions
 from emotide_training.corpora.clip import EMOTIONS
-from emotide_training.default.encoder import HEAD, Encoder
-from emotide_training.material import Speech
-from emotide_training.precision import half_precision
+from emotide_training.recipes.channel import Batch, Channel, Conditions
+from emotide_training.recipes.default.encoder import HEAD, Encoder
+from emotide_training.recipes.material import Speech
+from emotide_training.recipes.precision import half_precision
 
 SHORTEST, LONGEST = 3 * RATE // 4, 12 * RATE // 5  # samples in a crop
 GROUPS = 4  # of like length in a step, which saves most of the padding

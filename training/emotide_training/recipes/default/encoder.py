@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from emotide.audio import RATE
-from emotide_training.channel import level
 from emotide_training.is09 import IS09
+from emotide_training.recipes.channel import level
 from emotide_training.spectrum import FRAME, HOP, Power, frames
 
 PRETRAINED = "openai/whisper-tiny"

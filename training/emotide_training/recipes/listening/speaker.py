@@ -8,10 +8,10 @@ from tqdm import trange
 
 from emotide.audio import RATE
 from emotide.listening import rumble
-from emotide_training.channel import Channel
-from emotide_training.listening import resemblyzer
-from emotide_training.listening.voiceprint import HIDDEN, VOICE, Voiceprint
-from emotide_training.material import Speech
+from emotide_training.recipes.channel import Channel
+from emotide_training.recipes.listening import resemblyzer
+from emotide_training.recipes.listening.voiceprint import HIDDEN, VOICE, Voiceprint
+from emotide_training.recipes.material import Speech
 
 STEPS, RATE_OF_LEARNING = 5_000, 4e-3
 CROP = 25_600  # samples

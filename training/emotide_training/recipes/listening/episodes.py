@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from emotide_training.descent import minimise
-from emotide_training.listening.attribution import Attribution, Evidence
-from emotide_training.listening.conversations import Speaker, Talk
-from emotide_training.listening.voiceprint import SIZE, VOICE
-from emotide_training.material import NEUTRAL
+from emotide_training.recipes.descent import minimise
+from emotide_training.recipes.listening.attribution import Attribution, Evidence
+from emotide_training.recipes.listening.conversations import Speaker, Talk
+from emotide_training.recipes.listening.voiceprint import SIZE, VOICE
+from emotide_training.recipes.material import NEUTRAL
 
 T = TypeVar("T")
 

@@ -13,9 +13,10 @@ from emotide.bundle.manifest import SpeakerCheck
 from emotide.model import load_bundle
 from emotide_export.export import synthetic_vowel
 from emotide_export.listening import Listening
-from emotide_training import data_folder, material, notices
+from emotide_training import data_folder
 from emotide_training.corpora.clip import read
-from emotide_training.listening import (
+from emotide_training.recipes import material, notices
+from emotide_training.recipes.listening import (
     attribution,
     detector,
     episodes,
@@ -24,7 +25,7 @@ from emotide_training.listening import (
     speaker,
     voiceprint,
 )
-from emotide_training.listening.conversations import Stage
+from emotide_training.recipes.listening.conversations import Stage
 
 CREDIT = "silero", "resemblyzer", "crema-d", "resd", "librispeech", "speechocean", "esc10", "rooms"
 ACTORS_HELD, READERS_HELD = 4, 6  # one in so many is kept from the voice network, for attribution to learn on

@@ -13,13 +13,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from emotide.bundle.manifest import SLOTS, Abstention
-from emotide_training.abstention import MOSTLY, abstention
 from emotide_training.corpora.clip import CLASSES
-from emotide_training.default.personal import VIEWS, PersonalModel
-from emotide_training.default.population import MILDNESS, Measured, means
-from emotide_training.descent import minimise
-from emotide_training.material import NEUTRAL
-from emotide_training.weighing import Guess
+from emotide_training.recipes.abstention import MOSTLY, abstention
+from emotide_training.recipes.default.personal import VIEWS, PersonalModel
+from emotide_training.recipes.default.population import MILDNESS, Measured, means
+from emotide_training.recipes.descent import minimise
+from emotide_training.recipes.material import NEUTRAL
+from emotide_training.recipes.weighing import Guess
 
 T = TypeVar("T")
 

@@ -12,10 +12,10 @@ from torch.nn import functional
 from emotide.bundle.manifest import SLOTS
 from emotide_export.network import Network
 from emotide_training.corpora.clip import CLASSES
-from emotide_training.default.encoder import HEAD, STATES
-from emotide_training.material import NEUTRAL
+from emotide_training.recipes.default.encoder import HEAD, STATES
+from emotide_training.recipes.material import NEUTRAL
+from emotide_training.recipes.weighing import Guess, Weighing
 from emotide_training.siamese import MASKED
-from emotide_training.weighing import Guess, Weighing
 
 FEATURES = 64 + STATES + HEAD
 VIEWS, SIZE = 2, 48

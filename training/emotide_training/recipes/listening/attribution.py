@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from emotide_export import graphs
-from emotide_training.listening.voiceprint import SIZE, VOICE
+from emotide_training.recipes.listening.voiceprint import SIZE, VOICE
 
 STATE, PAIR, ROUNDS = 24, 12, 3
 SHARPNESS = 8.0  # how much a profile's closest prints count, against its mean

@@ -15,9 +15,9 @@ from emotide.errors import InputError
 from emotide.io import sheets
 from emotide.listening import segmenter
 from emotide_training import extractors
-from emotide_training.channel import Channel, level
 from emotide_training.corpora.clip import EMOTIONS, Clip, read
 from emotide_training.data_folder import Corpora
+from emotide_training.recipes.channel import Channel, level
 
 NEUTRAL = EMOTIONS.index("neutral")
 VOTES = "AHSNFD"  # as CREMA-D's raters' table spells them

@@ -1,0 +1,1 @@
+"""Recordings in, a checkpoint out: the paper's model, the default one, and the part that listens."""
