@@ -27,6 +27,7 @@ from emotide_hub.staff import sessions, tokens
 
 SAMPLE = Path(__file__).with_name("sample.opus")
 STUDY = PARTICIPANT = "demo"
+PHONE = "demo-phone"  # a participant
 # Quick enough to watch. A study's own defaults ask far less, and wait for voice set-up.
 SETTINGS = wire.Settings(
     allow_unverified=True,
@@ -75,6 +76,9 @@ def _serve(agent: Agent, running: server.Running) -> None:
         )
         print(f"The live timeline:  {timeline}")
         print(f"The wearer's page:  {page.link}")
+        link = participants.invite(running.hub, PHONE, study=STUDY).link
+        print(f"The phone app:      {link}")
+        print("                    (for a browser on this machine; a real phone needs trusted HTTPS)")
         print(f"To push a model:    emotide release publish is09 --data {running.hub.data} --to all")
         print("Ctrl-C stops the demo and deletes its data.", flush=True)
         if _interactive():

@@ -83,7 +83,8 @@ class _LeanModel(Model):
         return self._held[name]
 
 
-def _try(request: Request) -> Result:
+def attempt(request: Request) -> Result:
+    """Raises whatever the model does."""
     model = _LeanModel(_Files(request.paths))
     model.check()
     # Silence, which the test vector leaves out. A long utterance would cost 10 MB beside the agent's own.
@@ -102,7 +103,7 @@ def main() -> None:
     request = msgspec.json.decode(sys.stdin.buffer.readline(), type=Request)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     try:
-        result = _try(request)
+        result = attempt(request)
     except EmotideError as error:
         result = Result(str(error))
     except Exception as error:

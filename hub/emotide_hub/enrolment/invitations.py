@@ -24,6 +24,7 @@ class Invitation:
     device: int
     expires_at: float
     loopback: bool  # it works on the hub's own machine only
+    link: str  # the code, for the wearer's phone
 
 
 def _secret(hub: Hub, device: str) -> bytes:
@@ -54,4 +55,7 @@ def of(hub: Hub, connection: Connection, device: Row[Any]) -> Invitation:
     invite = Invite(
         hub.fleet, device.name, _secret(hub, device.name), bytes(hub.key.public_key), signers, broker
     )
-    return Invitation(invite.code, device.participant, device.id, device.invite_expires_at, broker.loopback)
+    code, expires_at = invite.code, device.invite_expires_at
+    return Invitation(
+        code, device.participant, device.id, expires_at, broker.loopback, hub.config.phone_link(code)
+    )

@@ -20,6 +20,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     database: str | None = None  # otherwise SQLite, in the data folder
     port: int = 8470
     public_url: str | None = None
+    app_url: str | None = None  # the origin that serves the phone app, if not the hub's own
     broker: str | None = None  # otherwise the embedded one
     broker_port: int = 18830  # of the embedded one
     device_broker: str | None = None  # where devices reach the broker, if not where the hub does
@@ -47,6 +48,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def origin(self) -> str:
         """Where people reach the pages."""
         return self.public_url or f"http://127.0.0.1:{self.port}"
+
+    def phone_link(self, code: str) -> str:
+        """The code is in the fragment, which a browser sends to no server."""
+        return f"{self.app_url or self.origin}/app/#{code}"
 
     def for_hub(self) -> Broker:
         if self.broker is None:

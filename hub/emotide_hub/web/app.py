@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from emotide.errors import EmotideError
 from emotide_hub.flags import overviews
 from emotide_hub.store.hub import Hub
-from emotide_hub.web import api
+from emotide_hub.web import api, phone
 from emotide_hub.web.access import Detour
 from emotide_hub.web.auditor import Auditor
 from emotide_hub.web.guard import Guard
@@ -49,6 +49,7 @@ def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None
     app.state.hub, app.state.broker_problem = hub, broker_problem
     for router in ROUTERS:
         app.include_router(router, include_in_schema=router is api.router)
+    app.include_router(phone.router, include_in_schema=False)
     for kind in (EmotideError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)
     app.add_exception_handler(Detour, lambda request, detour: rendering.detour(request, str(detour)))

@@ -8,10 +8,8 @@ from typing import Self
 from emotide.errors import HubError
 from emotide.protocol import wire
 from emotide.protocol.broker import Broker, down_topic, up_topic
-from emotide.protocol.envelope import Envelope, Rejected, Sealer
+from emotide.protocol.envelope import Envelope, Rejected, Sealer, allowance
 from emotide.protocol.mqtt import Connection
-
-SLOWEST_LINK = 4_000  # bytes a second
 
 
 class Channel:
@@ -42,13 +40,12 @@ class Channel:
         """Send once, and wait `patience` seconds beyond what the bytes may take on a slow link."""
         payload = self._seal.request(request)
         nonce = Envelope.parse(payload).nonce
-        size = len(payload) + (wire.MAX_CHUNK if isinstance(request, wire.ChunkRequest) else 0)
         answers = self._waiting[nonce] = queue.SimpleQueue()
         try:
             answer = None
             if self.connection.ready.is_set():
                 self.connection.publish(up_topic(self._device), payload)
-                answer = answers.get(timeout=patience + size / SLOWEST_LINK)
+                answer = answers.get(timeout=patience + allowance(request, payload))
         except queue.Empty:
             raise HubError("the broker is in reach, but the hub does not answer") from None
         finally:

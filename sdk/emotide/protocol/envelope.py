@@ -18,6 +18,7 @@ KEY_SIZE, NONCE_SIZE = 32, 24  # bytes
 UP, DOWN = b"U", b"D"
 UNASKED = bytes(NONCE_SIZE)
 MAX_INFLATED = 1_000_000  # bytes
+SLOWEST_LINK = 4_000  # bytes a second
 _MAC_SIZE = 16
 
 _requests = msgspec.msgpack.Decoder(wire.Request)
@@ -92,6 +93,11 @@ class Sealer(ABC):
         if plain[:1] != direction:  # a box also opens its sender's own message
             raise Rejected("forged")
         return plain[1:]
+
+
+def allowance(request: wire.Request, payload: bytes) -> float:
+    """The seconds that a sealed request and its answer may take on a slow link."""
+    return (len(payload) + (wire.MAX_CHUNK if isinstance(request, wire.ChunkRequest) else 0)) / SLOWEST_LINK
 
 
 def decode_body(data: bytes | msgspec.Raw) -> wire.Body:

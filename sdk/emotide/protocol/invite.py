@@ -35,7 +35,8 @@ class Invite(wire.Packed, frozen=True):
     def parse(cls, code: str) -> "Invite":
         if len(code) > MAX_CODE:
             raise InputError(f"an invite code has at most {MAX_CODE:,} characters")
-        text = _DASHES.sub("-", _PACKAGING.sub("", code)).lower()
+        # A QR code holds it as a phone's link.
+        text = _DASHES.sub("-", _PACKAGING.sub("", code)).lower().rpartition("/app/#")[2]
         if not text.startswith(PREFIX):
             if re.match(r"emotide\d+-", text):
                 raise InputError("this invite code needs a newer version of emotide")

@@ -9,6 +9,7 @@ ACTIONS = {
     "serve": ("serve", "take in devices' records, and serve the pages and the API; addresses are remembered"),
     "init": ("init", "set the public addresses, and make the first administrator"),
     "invite": ("admit", "print a code with which one device can enrol"),
+    "app": ("app", "fetch the phone app's runtimes, or write the app out for another server"),
     "token": ("admit", "print an API token that reads every participant"),
     "recover": ("admit", "print a link with which an account sets a new password"),
     "backup": ("backups", "write the database, the keys and the addresses to one sealed file"),
@@ -48,11 +49,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     starting.add_argument(
         "--broker-ca", type=Path, metavar="PEM", help="the broker's private certificate authority"
     )
+    starting.add_argument("--app-url", metavar="URL", help="a separate server for the phone app's files")
     starting.add_argument("--administrator", metavar="NAME", help="default: admin")
 
     inviting = parsers["invite"]
     inviting.add_argument("participant", metavar="PARTICIPANT", help="a code such as P001, never a name")
     inviting.add_argument("--study", metavar="NAME", help="of a new participant (default: default)")
+    inviting.add_argument("--phone", action="store_true", help="print the link for the wearer's own phone")
+    parsers["app"].add_argument("--out", type=Path, metavar="DIR", help="the root of the server at --app-url")
     parsers["token"].add_argument("--name", default="command line", help="shown where tokens are revoked")
     parsers["recover"].add_argument("account", metavar="ACCOUNT")
     for each in (parsers["backup"], restoring):

@@ -16,7 +16,9 @@ def invite(arguments: argparse.Namespace) -> None:
         audit.record_command(hub, "invite participant", participants.check_code(arguments.participant))
         if invitation.loopback:
             say(f"this invite names {hub.config.for_devices()}, so it works on this machine only")
-    print(invitation.code)
+        if arguments.phone:
+            say("a real phone needs the hub on trusted HTTPS, as the deployment guide sets it up")
+    print(invitation.link if arguments.phone else invitation.code)
 
 
 def token(arguments: argparse.Namespace) -> None:

@@ -22,6 +22,7 @@ def init(arguments: argparse.Namespace) -> None:
     changes = {name: getattr(arguments, name) for name in ("broker", "device_broker", "database")}
     changes["broker_authority"] = arguments.broker_ca and _certificate(arguments.broker_ca)
     changes["public_url"] = _origin(arguments.url or Config.load(arguments.data).origin)
+    changes["app_url"] = arguments.app_url and _origin(arguments.app_url, "--app-url")
     with Hub.open(arguments.data, **{name: value for name, value in changes.items() if value}) as hub:
         devices.renew_logins(hub)
         if not accounts.exist(hub):
@@ -36,7 +37,7 @@ def init(arguments: argparse.Namespace) -> None:
         remind(hub.data)
 
 
-def _origin(url: str) -> str:
+def _origin(url: str, option: str = "--url") -> str:
     try:
         parts = urlsplit(url.strip())
         whole = (
@@ -49,7 +50,9 @@ def _origin(url: str) -> str:
     if not whole or parts.scheme not in (
         ("http", "https") if is_loopback(parts.hostname or "") else ("https",)
     ):
-        raise InputError(f"--url is https://HOST or https://HOST:PORT (http only on loopback), not {url!r}")
+        raise InputError(
+            f"{option} is https://HOST or https://HOST:PORT (http only on loopback), not {url!r}"
+        )
     return f"{parts.scheme}://{parts.netloc.lower()}"
 
 

@@ -38,6 +38,7 @@ function span(seconds) {
 }
 
 async function call(path, request) {
+  if (globalThis.hosted) return hosted(path, request); // on a phone, the agent runs in this tab
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) };
   const response = await fetch(path, { ...(request ? post : {}), signal: AbortSignal.timeout(15000) });
   const reply = await response.json();
@@ -152,7 +153,7 @@ function render() {
   show("consent-changed", state.consented);
   write("consent-text", state.settings.consent_text);
   show("over", over);
-  write("over-text", OVER[hold] ?? "");
+  write("over-text", state.phone && hold === "withdrawn" ? "You have withdrawn. Thank you." : OVER[hold] ?? "");
   show("feelings", taking && hold !== "voice" && !state.task && (state.question || !(state.setup.offered && state.setup.last)));
   show("voice", taking && hold !== "paused");
   show("pausing", taking && hold !== "voice");

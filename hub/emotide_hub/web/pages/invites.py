@@ -81,7 +81,7 @@ def view_invites(
 def _card(connection: Connection, person: Row[Any], invitation: Invitation) -> tuple[Entry, Invitation, str]:
     entry = Entry(person.code, last_day_of(person), tuple(sorted(accounts.assigned(connection, person.id))))
     # A fixed mask: trying all eight takes ten times as long, and a code this dense looks random anyway.
-    return entry, invitation, segno.make_qr(invitation.code, error="l", mask=2).png_data_uri()
+    return entry, invitation, segno.make_qr(invitation.link, error="l", mask=2).png_data_uri()
 
 
 @router.post("")

@@ -1,0 +1,1 @@
+"""The agent in a browser tab, under Pyodide. static/ gives it microphone, storage, socket and screen."""

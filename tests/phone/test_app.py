@@ -1,0 +1,249 @@
+"""One wearer's journey in Chromium, with a recording as the microphone and the embedded broker.
+
+A start of the app is costly, so the tests share one, and run in order.
+"""
+
+import json
+import re
+import sqlite3
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from emotide.prompts import PromptSettings
+from emotide.protocol import wire
+from emotide_hub.enrolment import participants, studies
+from emotide_hub.staff import sessions
+from emotide_hub.store import schema
+from tests import fleet
+from tests.needs import eventually
+from tests.phone.handset import Handset, Study, write_wav
+from tests.voices import sentences
+
+ASKING = PromptSettings(per_day=9_000, gap_minutes=0, quiet_from=0, quiet_until=0, lull_seconds=1)
+SETTINGS = wire.Settings(sync_seconds=1, prompts=ASKING)
+FILES = {"identity.json", "desired.json", "wearer.json", "tracker.bin", "phone.json", "release.json"}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    with Study(tmp_path_factory.mktemp("hub")) as study:
+        study.start()
+        studies.create(study.hub, "phones", SETTINGS)
+        study.link = participants.invite(study.hub, "P001", study="phones").link
+        yield study
+
+
+@pytest.fixture(scope="module")
+def phone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("phone")
+    talk = np.concatenate([*sentences()[:5], np.zeros(3 * 16_000)])
+    with (
+        sync_playwright() as playwright,
+        Handset(playwright, folder / "profile", write_wav(folder / "talk.wav", talk)) as handset,
+    ):
+        yield handset
+
+
+def tap(phone, name):
+    phone.page.get_by_role("button", name=name).first.click()
+
+
+def recording(phone):
+    return phone.page.evaluate("window.track?.readyState === 'live'")
+
+
+def test_a_browser_that_cannot_run_it_is_told_so_and_the_invite_is_kept(study, phone):
+    page = phone.open("about:blank")
+    page.add_init_script("delete window.AudioWorkletNode")
+    page.goto(study.link)
+    expect(page.locator("#starting")).to_contain_text("This browser cannot run emotide")
+    assert fleet.rows(study.hub, schema.devices)[0].public_key is None
+    page.close()
+    phone.errors.clear()
+
+
+def test_the_link_leads_to_consent_and_nothing_is_heard_before_set_up(study, phone):
+    page = phone.join(study.link)
+    assert [row.version for row in eventually(lambda: study.rows("consents"))] == [SETTINGS.consent_version]
+    assert page.url == f"{study.url}/app/" and not recording(phone)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_after_set_up_the_wearers_speech_reaches_the_hub(study, phone):
+    tap(phone, "Start talking")
+    phone.shows("Learning your voice")
+    settings = phone.page.evaluate("track.getSettings()")
+    assert [settings[name] for name in ("echoCancellation", "noiseSuppression", "autoGainControl")] == [
+        False
+    ] * 3
+    eventually(lambda: phone.state()["task"]["enough"])
+    tap(phone, "Done")
+    phone.shows("Listening")
+    tap(phone, "Not now")
+    first = eventually(lambda: study.rows("estimates"))[0]
+    assert first.verified and first.certain and abs(first.start - time.time()) < 60
+    assert study.health().has_voice and "may delete its storage" in study.health().problem
+    expect(phone.page.locator("#storage-text")).to_contain_text("has not promised")
+
+
+def test_the_background_check_passes_while_sound_comes_and_a_question_is_announced(study, phone):
+    page = phone.page
+    phone.context.grant_permissions(["microphone", "notifications"])
+    assert "not checked yet" in study.health().problem
+    tap(phone, "20-second check")
+    expect(page.locator("#check-text")).to_contain_text("Now lock your phone")
+    page.evaluate("hide(true); hide(false)")
+    expect(page.locator("#check-text")).to_contain_text("under 20 seconds")
+    page.evaluate(
+        "ServiceWorkerRegistration.prototype.showNotification = () => { window.notified = true }; 0"
+    )
+    page.evaluate("window.notified = false; hide(true)")
+    until = time.monotonic() + 21
+    if question := phone.state()["question"]:
+        page.evaluate("(question) => hosted('act', { action: 'skip', question })", question)
+    eventually(lambda: page.evaluate("notified"))
+    time.sleep(max(0, until - time.monotonic()))
+    page.evaluate("hide(false)")
+    expect(page.locator("#check-text")).to_contain_text("listens while it is locked")
+    eventually(lambda: "background" not in (study.health().problem or ""))
+
+
+def test_an_answer_starts_a_round_and_can_be_undone(study, phone):
+    def answers():
+        return [(row.label, row.source) for row in study.rows("reports") if row.source != "setup"]
+
+    expect(phone.page.locator("#question")).to_have_text("How did you feel when you spoke?")
+    taught = study.health().taught["sadness"]
+    phone.page.locator("#classes").get_by_role("button", name="sadness").click()
+    assert eventually(answers) == [("sadness", "prompt")]
+    eventually(lambda: study.health().taught["sadness"] == taught + 1)
+    tap(phone, "Undo")
+    eventually(lambda: not answers())
+    assert phone.page.evaluate("hosted('today')")[-1]["coverage"]["listening"] > 0
+
+
+def test_a_pause_closes_the_microphone(study, phone):
+    tap(phone, "Until I resume")
+    eventually(lambda: not recording(phone))
+    time.sleep(2)
+    tap(phone, "Resume listening")
+    study.hears_of("paused", None)
+    eventually(lambda: recording(phone) and phone.state()["fault"] is None)
+
+
+def test_lost_sound_is_a_gap_with_its_reason_and_listening_resumes(study, phone):
+    page = phone.page
+    page.evaluate("audio.resume = async () => {}; audio.suspend()")
+    expect(page.locator("#unheard")).to_contain_text("wants a tap")
+    page.evaluate("delete audio.resume")
+    study.hears_of("microphone", "suspended")
+    phone.shows("Listening")
+
+    page.evaluate("hide(true); track.enabled = false")  # a locked phone that gives zeros
+    eventually(lambda: phone.state()["fault"] == "stopped in the background")
+    page.evaluate("hide(false); track.enabled = true")
+    study.hears_of("microphone", "stopped in the background")
+
+    phone.context.clear_permissions()
+    phone.context.grant_permissions([])
+    page.evaluate("track.stop()")  # as a browser does when the wearer revokes it
+    expect(page.locator("#unheard")).to_contain_text("does not allow the microphone")
+    phone.context.grant_permissions(["microphone"])
+    study.hears_of("microphone", "not allowed")
+    eventually(lambda: phone.state()["fault"] is None)
+
+
+def test_a_phone_that_fails_the_check_offers_a_diary_and_a_dim_screen(study, phone):
+    page = phone.page
+    tap(phone, "Repeat the pocket check")
+    expect(page.locator("#check-text")).to_contain_text("Now lock your phone")
+    # The tab left sight 25 s ago, and no sound has come since.
+    page.evaluate("agent.postMessage({ method: 'see', values: [true, Date.now() - 25000] }); hide(false)")
+    eventually(lambda: "does not listen in the background" in study.health().problem)
+    tap(phone, "Talk for two minutes")
+    expect(page.locator("#diary-text")).to_contain_text("Talk about your day")
+    # In one step, as a question would end it.
+    steps = (
+        "(ids) => ids.map((id) => (document.getElementById(id).click(), document.getElementById('dim').open))"
+    )
+    assert page.evaluate(steps, ["stay-awake", "wake"]) == [True, False]
+
+
+def test_a_second_tab_does_not_become_an_agent(study, phone):
+    first = phone.page
+    second = phone.open(study.link)
+    expect(second.locator("#starting")).to_contain_text("open in another tab")
+    assert not second.workers and not recording(phone)
+    second.close()
+    phone.page = first
+
+
+def test_the_app_cannot_use_a_staff_sign_in_in_the_same_browser(study, phone):
+    staff = phone.context.new_page()
+    staff.goto(study.url + sessions.link(study.hub, next="/participants/P001"))
+    staff.wait_for_url("**/participants/P001")
+    api = "fetch('/api/v1/estimates?participant=P001').then((reply) => reply.status, () => 'blocked')"
+    assert staff.evaluate(api) == 200
+    staff.close()
+    assert phone.errors == []
+    for place in (phone.page, *phone.page.workers):
+        assert place.evaluate(api) == "blocked"
+    with phone.context.expect_page() as opened:
+        phone.page.evaluate("window.other = open('/participants/P001'); 0")
+    opened.value.wait_for_load_state()
+    assert "P001" in opened.value.inner_text("body")
+    assert (
+        phone.page.evaluate("() => { try { return other.document.body.innerText } catch { return '' } }")
+        == ""
+    )
+    opened.value.close()
+    assert phone.page.evaluate("document.cookie") == "emotide_joined=1"
+
+
+def test_offline_and_after_a_kill_it_listens_and_loses_no_record(study, phone, tmp_path):
+    def outbox():
+        (tmp_path / "outbox.db").write_bytes(phone.stored("outbox.db")["outbox.db"])
+        with closing(sqlite3.connect(tmp_path / "outbox.db")) as database:
+            return {wire.record_id(*row) for row in database.execute("SELECT run, number FROM records")}
+
+    phone.page.evaluate("hosted('act', { action: 'answer', label: 'anger' })")
+    model = study.health().model
+    study.close()
+    phone.page.evaluate("hosted('act', { action: 'answer', label: 'happiness' })")
+    before = outbox()
+    phone.kill_tab()
+    phone.open(f"{study.url}/app/")
+    phone.shows("Listening")
+    assert [answer["label"] for answer in phone.state()["answers"][:2]] == ["happiness", "anger"]
+    study.start()
+    (closed,) = study.hears_of("off", "the tab was closed")
+    assert before < outbox() and study.health().model == model
+    assert [row.label for row in study.rows("reports") if row.source != "setup"] == ["anger", "happiness"]
+    spans = study.rows("coverage")
+    index = spans.index(closed)
+    assert abs(spans[index - 1].end - closed.start) < 1
+
+
+def test_no_sound_is_stored_or_sent(study, phone):
+    stored = phone.stored(r"^(?!release\.part)")
+    assert {name for name in stored if not name.startswith("outbox.db")} == FILES
+    # Over a minute was heard. Sound would take 2 MB, and 120 kB even as a poor telephone's.
+    assert sum(map(len, stored.values())) - len(stored["tracker.bin"]) < 100_000
+    assert len(stored["tracker.bin"]) < 100_000
+    assert {url for url in phone.requests if "/app/" in url and not url.startswith(study.url)} == set()
+    assert json.loads(stored["phone.json"])["background"] is False
+
+
+def test_withdrawal_stops_it_and_erasure_wipes_it(study, phone):
+    phone.page.get_by_text("Withdraw from the study", exact=True).click()
+    phone.page.get_by_label("Also erase").check()
+    tap(phone, re.compile("^Withdraw$"))
+    assert eventually(lambda: study.rows("withdrawals"))[0].erase
+    assert not recording(phone) and not phone.stored("tracker")
+    participants.erase(study.hub, "P001")
+    eventually(lambda: fleet.rows(study.hub, schema.devices)[0].wiped_at)
+    eventually(lambda: not phone.stored())
