@@ -4,6 +4,7 @@ import pytest
 
 from emotide_hub import server
 from tests.agent.rig import Device
+from tests.agent.screen import phone  # noqa: F401
 from tests.browser import browser  # noqa: F401
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import re
 import socket
 import ssl
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -19,30 +20,8 @@ from emotide_agent.core import voice
 from emotide_agent.system import pairing
 from emotide_agent.ui.page import Page
 from tests.agent.rig import EAGER, command
+from tests.agent.screen import serving, tap
 from tests.needs import eventually, free_port
-
-
-@pytest.fixture
-def phone(browser):
-    size = {"width": 360, "height": 740}
-    with browser.new_context(viewport=size, timezone_id="Asia/Kolkata", ignore_https_errors=True) as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", errors.append)
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-        assert not errors
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
-@contextmanager
-def serving(device, **options):
-    with device.running(**options), Page(device.controls) as page:
-        yield page.link
-
-
-def tap(phone, name):
-    with phone.expect_response(lambda response: "zone" not in (response.request.post_data or "zone")):
-        phone.get_by_role("button", name=name, exact=True).first.click()
 
 
 def test_a_wearer_consents_sets_up_answers_pauses_and_withdraws(enrolled, phone):
@@ -115,7 +94,8 @@ def test_today_shows_gaps_as_gaps_and_hides_what_may_be_asked_about(enrolled, ph
         rows = ["09:00", "10:00microphone fault 20 min · off 40 min", "11:00no speech heard"]
         expect(phone.locator("#hours li")).to_contain_text(rows)
         expect(phone.locator("#hours li").first).to_contain_text("s of speech")
-        assert "100%" in phone.locator(".bar").first.get_attribute("aria-label")
+        percents = re.findall(r"(\d+)%", phone.locator(".bar").first.get_attribute("aria-label"))
+        assert abs(sum(map(int, percents)) - 100) <= len(percents) / 2  # each is rounded
 
 
 def test_a_study_can_hide_the_timeline(enrolled, phone):
@@ -215,6 +195,7 @@ def test_a_paired_phone_is_served_over_tls_until_it_is_unpaired(enrolled, phone)
         assert device.agent.view.hold == "paused"
         phone.get_by_text("Use this page on a phone").click()
         tap(phone, "Unpair the phone")
+        expect(phone.locator("#lost")).to_contain_text("pairing has ended")
         with socket.socket() as probe:
             assert probe.connect_ex(("127.0.0.1", port))
 

@@ -51,6 +51,7 @@ class Commands:
     def answer(self, label: str, question: str | None = None) -> None:
         """Answer the open prompt or, with none, report unprompted."""
         with self._acting(question, label) as core:
+            core.end_task()
             core.settle()
             core.reports.answer(label)
             core.learn()
@@ -63,6 +64,7 @@ class Commands:
     def not_me(self, question: str | None = None) -> None:
         """The open prompt's utterance, or else the latest, was somebody else's."""
         with self._acting(question) as core:
+            core.end_task()
             core.settle()
             if core.reports.disown():
                 core.learn()
@@ -70,6 +72,7 @@ class Commands:
     def undo(self, record: str | None = None) -> None:
         """Take back a self-report: the last one, unless a record is named."""
         with self._acting() as core:
+            core.end_task()
             core.reports.undo(record)
             core.learn()
 
@@ -101,6 +104,11 @@ class Commands:
         with self._acting() as core:
             core.end_task()
 
+    def cancel_voice(self) -> None:
+        """End the voice task, and keep nothing of it."""
+        with self._acting() as core:
+            core.cancel_task()
+
     def put_off_voice(self) -> None:
         """The rest of voice set-up is not offered for a day."""
         with self._acting() as core:
@@ -121,6 +129,7 @@ class Commands:
         """For good. Possible after the end too, so that erasure can still be asked for."""
         with self._turn() as core:
             core.device.wearer.choices.withdrawn = True
+            core.device.wearer.choices.erasure |= erase
             core.reports.expire()
             core.outbox.add(wire.Withdrawal(erase))
             core.device.wearer.save()
@@ -138,6 +147,7 @@ class Commands:
             "resume": self.resume,
             "start_voice": lambda: self.start_voice(request.label, low=request.low),
             "finish_voice": self.finish_voice,
+            "cancel_voice": self.cancel_voice,
             "put_off_voice": self.put_off_voice,
             "clear_voice": self.clear_voice,
             "zone": lambda: self.set_zone(request.zone),

@@ -113,7 +113,15 @@ class Core:
     def start_task(self, label: str | None, *, low: bool) -> None:
         self.end_task()
         self._interrupt()
+        self._untaught = self.tracker.save()
         self.guide.start(label, low=low)
+
+    def cancel_task(self) -> None:
+        """Go back to before the task, whose first pieces may have been learned already."""
+        if (task := self.guide.task) is not None:
+            self.guide.drop()
+            if task.progress.speech:
+                self._adopt(Tracker.restore(self.tracker.model, self._untaught))
 
     def end_task(self) -> None:
         if self.guide.end():
@@ -134,6 +142,7 @@ class Core:
         self.tracker = tracker
         self.reports = SelfReports(tracker, self.device, self._seed)
         self.guide = Guide(tracker, self.reports, self.updates, self.device)
+        self._untaught = b""  # the tracker as it was before the task of voice set-up
         self.coverage.follow(tracker)
         self._count_teaching()
         self._heard: float | None = None  # the monotonic time that the tracker's stream has reached
@@ -215,7 +224,7 @@ class Core:
         self._capturing = hold is None
         if (left := permission.has_left(desired)) and not self._left:
             self._adopt(Tracker(self.tracker.model, classes=self.tracker.classes))
-            wearer.choices.answers, wearer.choices.acted = [], {}
+            wearer.choices.answers, wearer.choices.acted, wearer.choices.recording = [], {}, None
             self.device.store.remove(TRACKER)
             wearer.save()
         self._left = left
@@ -264,5 +273,5 @@ class Core:
             release=self.updates.status,
             taught=self._taught,
             outdated=self._outdated,
-            voice_unfinished=self.device.wearer.choices.voice_unfinished,
+            voice_unfinished=self.device.wearer.choices.voice_unfinished or bool(self.guide.lost),
         )

@@ -55,6 +55,12 @@ class Outbox:
         """How many records the hub has refused, by reason. They are kept, and offered again by `retry`."""
         return self._database.run(lambda database: count_refused(database, run))
 
+    def awaits(self, body: wire.Body) -> bool:
+        """A record with just this body has yet to be stored by the hub."""
+        query = f"SELECT 1 FROM records WHERE (settled_ms IS NULL OR settled_ms = {HELD}) AND body = ?"
+        encoded = msgspec.msgpack.encode(body)
+        return self._database.run(lambda database: database.execute(query, (encoded,)).fetchone()) is not None
+
     def retry(self) -> None:
         self._database.run(_retry)
 

@@ -23,7 +23,15 @@ class Hour:
 def state(core: Core) -> dict[str, Any]:
     """The view, with the present and whatever else changes too often to be in it."""
     present = {"monotonic": core.time.monotonic, "now": core.time.now(), "unsent": core.outbox.unsent}
-    return msgspec.structs.asdict(core.view) | present
+    return msgspec.structs.asdict(core.view) | present | {"withdrawal": _withdrawal(core)}
+
+
+def _withdrawal(core: Core) -> dict[str, bool] | None:
+    choices = core.device.wearer.choices
+    if core.view.hold != "withdrawn":
+        return None
+    waiting = any(core.outbox.awaits(wire.Withdrawal(erase)) for erase in (False, True))
+    return {"erase": choices.erasure, "sent": not waiting}
 
 
 def today(core: Core) -> list[Hour]:

@@ -124,11 +124,14 @@ class SelfReports:
         self._outbox.add(body, self._asked)
 
     def _keep(self, body: wire.SelfReport, report: Report | None) -> str:
-        answers = self._wearer.choices.answers
-        for replaced in [a for a in answers if body.estimate and a.estimate == body.estimate]:
-            self._retract(replaced)
+        answers, replaced = self._wearer.choices.answers, None
+        for earlier in [a for a in answers if body.estimate and a.estimate == body.estimate]:
+            self._retract(earlier)
+            replaced = earlier.replaced if earlier.label == body.label else earlier.label
         record, now = self._outbox.add(body), self._time.date()
-        answers.append(Answer(record, body.label, now, body.estimate, report.id if report else None))
+        answers.append(
+            Answer(record, body.label, now, body.estimate, report.id if report else None, replaced)
+        )
         del answers[:-UNDOABLE]
         self._wearer.save()
         return record

@@ -46,6 +46,7 @@ class Setup(Struct, frozen=True):
     offered: bool  # the wearer should be asked for it now
     again: bool  # a new model needs it, though the wearer has done it before
     last: Progress | None  # the task that has just ended
+    lost: bool  # the next was under way when the agent stopped, or had to stop listening
 
 
 def cue(label: str | None) -> str:

@@ -26,6 +26,7 @@ class Answer(msgspec.Struct, frozen=True):
     time: float  # Unix time
     estimate: str | None = None  # the record of the utterance that it is about
     report: str | None = None  # the tracker's id for it
+    replaced: str | None = None  # the label of the answer about that utterance that it changed
 
 
 class Choices(msgspec.Struct):
@@ -35,6 +36,7 @@ class Choices(msgspec.Struct):
     pause: Pause | None = None
     paused: list[tuple[float, float]] = []  # the Unix times of past pauses, which no recording may overlap
     withdrawn: bool = False
+    erasure: bool = False  # has been asked for
     zone: str | None = None  # from the wearer's phone, where it differs from the device's
     latest: float = 0  # Unix time that has certainly come, whatever the clock says later
     boot: str = ""  # the last one seen
@@ -42,6 +44,7 @@ class Choices(msgspec.Struct):
     prompts: list[datetime] = []
     answers: list[Answer] = []
     acted: dict[str, list[str]] = {}  # for the record of each task of voice set-up, the tracker's reports
+    recording: str | None = None  # the task that was begun and has not ended: a class, or "" for calm talk
     voice_unfinished: bool = False  # set-up was begun, and has not heard enough
     put_off: tuple[str, float] | None = None  # under which model the rest was, and the Unix time
 

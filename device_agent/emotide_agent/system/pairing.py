@@ -4,6 +4,7 @@ Run as a module, it prints a new key and certificate, so that the agent itself n
 """
 
 import datetime
+import errno
 import hashlib
 import ipaddress
 import re
@@ -12,6 +13,7 @@ import socket
 import ssl
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import msgspec
@@ -21,6 +23,7 @@ from emotide.errors import InputError
 from emotide.io.files import write_private
 from emotide_agent.system.folder import CERTIFICATE, PAGE, PAIRING, Folder
 
+LOOPBACK = "127.0.0.1"
 PORT = 8443
 
 
@@ -56,16 +59,46 @@ def pair(folder: Folder, host: str | None = None, port: int = PORT) -> Endpoint:
         raise InputError(f"{host!r} is not a host name or an IPv4 address")
     if not 0 < port < 65536:
         raise InputError(f"the port must be from 1 to 65535, not {port}")
-    pem = subprocess.run([sys.executable, "-Pm", __name__, host], stdout=subprocess.PIPE, check=True).stdout
-    certificate = ssl.PEM_cert_to_DER_cert(pem[pem.index(b"-----BEGIN CERTIFICATE") :].decode())
-    endpoint = Endpoint(host, port, new_secret(), hashlib.sha256(certificate).digest().hex(":").upper())
-    write_private(folder.path / CERTIFICATE, pem)
+    served, old = _check_port(folder, host, port), Endpoint.load(folder, PAIRING)
+    if served and old and old.host == host:
+        fingerprint = old.fingerprint  # so that the earlier phone can be told that its link has ended
+    else:
+        line = [sys.executable, "-Pm", __name__, host]
+        pem = subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout
+        fingerprint = hashlib.sha256(_certificate(pem.decode())).digest().hex(":").upper()
+        write_private(folder.path / CERTIFICATE, pem)
+    endpoint = Endpoint(host, port, new_secret(), fingerprint)
     write_private(folder.path / PAIRING, msgspec.json.encode(endpoint))
     return endpoint
 
 
 def unpair(folder: Folder) -> None:
-    folder.remove(PAIRING, CERTIFICATE)
+    """The certificate stays, since it tells the agent's own use of the port from another program's."""
+    folder.remove(PAIRING)
+
+
+def interface(host: str) -> str:
+    """A paired device listens on every address, since the network may give it another."""
+    return LOOPBACK if host in (LOOPBACK, "localhost") else ""
+
+
+def _check_port(folder: Folder, host: str, port: int) -> bool:
+    """True where this folder's agent is serving it, and False where it is free."""
+    try:
+        socket.create_server((interface(host), port)).close()
+    except OSError as error:
+        with suppress(OSError, ValueError):
+            own = _certificate((folder.path / CERTIFICATE).read_text())
+            if own == _certificate(ssl.get_server_certificate((LOOPBACK, port), timeout=5)):
+                return True
+        cause = "another program is using it" if error.errno == errno.EADDRINUSE else "the system refuses it"
+        advice = "choose another with 'emotide agent pair --port'"
+        raise InputError(f"a phone cannot be served on port {port}, as {cause}: {advice}") from None
+    return False
+
+
+def _certificate(pem: str) -> bytes:
+    return ssl.PEM_cert_to_DER_cert(pem[pem.index("-----BEGIN CERTIFICATE") :])
 
 
 def _network_address() -> str:

@@ -4,12 +4,14 @@ Every path begins with a secret, and there are no cookies, so another site has n
 """
 
 import hmac
+import html
 import logging
 import socket
 import socketserver
 import ssl
 import sys
 import threading
+import time
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -25,13 +27,16 @@ from emotide_agent.core import page
 from emotide_agent.core.commands import Request
 from emotide_agent.system import pairing
 from emotide_agent.system.folder import CERTIFICATE, PAGE, PAIRING
-from emotide_agent.system.pairing import Endpoint
+from emotide_agent.system.pairing import LOOPBACK, Endpoint
 
 log = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1"
 LARGEST_REQUEST = 2_000  # bytes
 VISITORS = 16  # connections at once
+LINGER = 60  # seconds for which an ended pairing is still answered, to say that it has ended
+WRONG_LINK = "this link is wrong, or no longer works"
+ENDED = "this phone's pairing has ended: pair it again to use the page"
+NOTICE = '<!doctype html><meta name="viewport" content="width=device-width"><title>emotide</title><p>{}.'
 STATIC = {
     "": ("index.html", "text/html"),
     "page.css": ("page.css", "text/css"),
@@ -70,13 +75,15 @@ class Page:
         for server in filter(None, (self._local, self._paired)):
             server.close()
 
-    def follow_pairing(self) -> None:
+    def follow_pairing(self, *, at_once: bool = False) -> None:
         """`emotide agent pair` runs in another process, and leaves a file."""
         with self._changing:
             endpoint = Endpoint.load(self._folder, PAIRING)
-            if self._paired is not None and self._paired.endpoint != endpoint:
-                self._paired.close()
-                self._paired = None
+            if (server := self._paired) is not None and server.endpoint != endpoint:
+                server.ended = server.ended or time.monotonic()
+                if endpoint is not None or at_once or time.monotonic() > server.ended + LINGER:
+                    server.close()
+                    self._paired = None
             if endpoint is not None and self._paired is None:
                 try:
                     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -85,7 +92,7 @@ class Page:
                 except OSError as error:
                     if endpoint != self._refused:
                         log.error("cannot serve the paired phone on port %d: %s", endpoint.port, error)
-                    self._refused = endpoint
+            self._refused = None if self._paired else endpoint
 
     def read(self, name: str) -> tuple[bytes, str] | None:
         if name in STATIC:
@@ -93,7 +100,7 @@ class Page:
         if name not in ("state", "today"):
             return None
         with self._controls.agent.turn() as core:
-            paired = {"paired": (self._folder.path / PAIRING).exists()}
+            paired = {"paired": (self._folder.path / PAIRING).exists(), "unserved": self._refused is not None}
             shown = page.state(core) | paired if name == "state" else page.today(core)
         return msgspec.json.encode(shown), "application/json"
 
@@ -107,7 +114,7 @@ class Page:
             pairing.unpair(self._folder)
         else:
             self._controls.obey(request)
-        self.follow_pairing()
+        self.follow_pairing(at_once=request.action == "unpair" and not local)  # that phone knows
         return result
 
 
@@ -119,10 +126,9 @@ class _Server(socketserver.ThreadingTCPServer):
     request_queue_size = VISITORS
 
     def __init__(self, page: Page, endpoint: Endpoint, tls: ssl.SSLContext | None = None) -> None:
-        # A paired device listens on every address, since the network may give it another.
-        everywhere = tls is not None and endpoint.host not in (LOOPBACK, "localhost")
-        super().__init__(("" if everywhere else LOOPBACK, endpoint.port), _Handler)
+        super().__init__((pairing.interface(endpoint.host) if tls else LOOPBACK, endpoint.port), _Handler)
         self.page, self.tls = page, tls
+        self.ended: float | None = None  # monotonic seconds
         self.endpoint = msgspec.structs.replace(endpoint, port=self.server_address[1])
         self._visitors = threading.BoundedSemaphore(VISITORS)
         self._thread = threading.Thread(target=self.serve_forever, args=(2,), name="page", daemon=True)
@@ -156,13 +162,13 @@ class _Handler(BaseHTTPRequestHandler):
         if found := name is not None and self.server.page.read(name):
             self._send(HTTPStatus.OK, *found)
         else:
-            self._refuse(HTTPStatus.NOT_FOUND, "this link is wrong, or no longer works")
+            self._refuse_link()
 
     def do_POST(self) -> None:
         own = f"{'https' if self.server.tls else 'http'}://{self.headers['Host']}"
         length = self.headers.get("Content-Length", "")
         if self._name() != "act":
-            self._refuse(HTTPStatus.NOT_FOUND, "this link is wrong, or no longer works")
+            self._refuse_link()
         elif self.headers.get("Origin", own) != own or self.headers.get_content_type() != "application/json":
             self._refuse(HTTPStatus.FORBIDDEN, "only the wearer's page may ask this")
         elif not (length.isdecimal() and len(length) < 10 and int(length) <= LARGEST_REQUEST):
@@ -171,8 +177,11 @@ class _Handler(BaseHTTPRequestHandler):
             body = self.rfile.read(int(length))
             try:
                 result = self.server.page.act(body, local=self.server.tls is None)
-            except (EmotideError, OSError) as error:
+            except EmotideError as error:
                 self._refuse(HTTPStatus.BAD_REQUEST, str(error))
+            except OSError:
+                log.exception("the wearer's page could not be obeyed")
+                self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "the device could not save that")
             else:
                 self._send(HTTPStatus.OK, msgspec.json.encode(result), "application/json")
 
@@ -181,14 +190,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _name(self) -> str | None:
         secret, slash, name = self.path.partition("?")[0][1:].partition("/")
-        return (
-            name
-            if slash and hmac.compare_digest(secret.encode(), self.server.endpoint.secret.encode())
-            else None
-        )
+        known = hmac.compare_digest(secret.encode(), self.server.endpoint.secret.encode())
+        return name if slash and known and not self.server.ended else None
+
+    def _refuse_link(self) -> None:
+        self._refuse(HTTPStatus.NOT_FOUND, ENDED if self.server.tls else WRONG_LINK)
 
     def _refuse(self, status: HTTPStatus, reason: str) -> None:
-        self._send(status, msgspec.json.encode({"error": reason}), "application/json")
+        if "text/html" in self.headers.get("Accept", ""):  # a person has opened the link
+            self._send(status, NOTICE.format(html.escape(reason.capitalize())).encode(), "text/html")
+        else:
+            self._send(status, msgspec.json.encode({"error": reason}), "application/json")
 
     def _send(self, status: HTTPStatus, body: bytes, kind: str) -> None:
         self.send_response(status)

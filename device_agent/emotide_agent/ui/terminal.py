@@ -51,7 +51,8 @@ class Terminal:
 
     def _situation(self, view: View) -> str:
         if view.task:
-            return f"Recording {self._name(view.task.label)}. {view.task.cue} Press Enter to end early."
+            ending = "Press Enter to end early, or type 'cancel'."
+            return f"Recording {self._name(view.task.label)}. {view.task.cue} {ending}"
         if view.hold == "consent":
             self._version = view.consent_version
             return f"{view.settings.consent_text}\n\nType 'agree' to take part."
@@ -67,6 +68,8 @@ class Terminal:
         lines = [""]
         if last := setup.last:
             lines.append(f"Heard {last.speech:.0f} s of speech: {'enough' if last.enough else 'too little'}.")
+        if setup.lost:
+            lines.append("Your last recording was cut short: please do it again.")
         if setup.again:
             lines.append("The model is new, and needs to hear you again.")
         if setup.offered or hold:
@@ -102,12 +105,15 @@ class Terminal:
             "resume": controls.resume,
             "voice": lambda: controls.start_voice(next(iter(self._agent.view.setup.todo), None)),
             "voice low": lambda: controls.start_voice(low=True),
+            "cancel": controls.cancel_voice,
             "later": controls.put_off_voice,
             "withdraw for good": controls.withdraw,
         }
         if word in labels or word in actions:
             controls.answer(labels[word], question) if word in labels else actions[word]()
-            self._say(f"Noted: {labels.get(word, word)}.")
+            replaced = self._agent.view.answers[0].replaced if word in labels else None
+            change = f", in place of {self._name(replaced)}" if replaced else ""
+            self._say(f"Noted: {self._name(labels.get(word, word))}{change}.")
         elif word == "withdraw":
             self._say("This cannot be taken back. To go ahead, type 'withdraw for good'.")
         elif word:

@@ -11,12 +11,22 @@ const OVER = {
 };
 const GAPS = { paused: "paused", microphone: "microphone fault", waiting: "not set up", off: "off" };
 
+const SETTLE = 700; // milliseconds, longer than a double tap
+
 const $ = (id) => document.getElementById(id);
 const show = (id, shown) => { $(id).hidden = !shown; };
 const write = (id, text) => { if ($(id).textContent !== text) $(id).textContent = text; };
 const called = (label) => new Map(Object.entries(state.settings.class_names)).get(label) ?? label;
 let state = null;
 let timelineAt = 0;
+let heardAt = null;
+let asks = 0; // for the state, of which only the latest is shown
+let scrolledTo = null; // the question or the recording
+let notice = null;
+let errorTimer;
+let holds = 0;
+
+class Ended extends Error {}
 
 function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -42,20 +52,34 @@ async function call(path, request) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) };
   const response = await fetch(path, { ...(request ? post : {}), signal: AbortSignal.timeout(15000) });
   const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
+  if (!response.ok) throw new (response.status === 404 ? Ended : Error)(reply.error);
   return reply;
 }
 
-async function act(action, details = {}) {
-  show("error", false);
-  try {
-    return await call("act", { action, ...details });
-  } catch (error) {
-    write("error", `Not done: ${error.name === "Error" ? error.message : "the device cannot be reached"}.`);
-    show("error", true);
-  } finally {
-    await refresh();
-  }
+// No control takes a tap until `work` is done and the wearer has had time to see what has changed.
+async function settle(work) {
+  holds += 1;
+  document.body.classList.add("settling");
+  await work;
+  setTimeout(() => document.body.classList.toggle("settling", --holds > 0), SETTLE);
+}
+
+const layout = () => [...document.querySelectorAll("button")].map((b) => [b.offsetTop, b.textContent, b.disabled]).join();
+
+function complain(text) {
+  write("error", text);
+  show("error", text);
+  clearTimeout(errorTimer);
+  errorTimer = setTimeout(() => show("error", false), 15000);
+}
+
+function act(action, details = {}) {
+  complain("");
+  const reply = call("act", { action, ...details }).catch((error) => {
+    complain(error.name === "Error" ? `Not done: ${error.message}.` : "The device did not answer, so that may not have been done.");
+  });
+  settle(reply.then(refresh));
+  return reply;
 }
 
 function statusText() {
@@ -68,16 +92,55 @@ function statusText() {
 function showFeelings() {
   const { question } = state;
   $("feelings").classList.toggle("urgent", Boolean(question));
-  document.title = question ? "A question · emotide" : "emotide";
   write("question", question ? "How did you feel when you spoke?" : "How do you feel now?");
   write("question-hint", question ? `About ${span(state.monotonic - state.spoken_at)} ago.` : "Tell the device whenever you like.");
   const answer = (label) => act("answer", { label, question: state.question });
   fill("classes", state.classes.map((label) => [label, called(label)]), ([label, text]) =>
     make("button", { onclick: () => answer(label) }, text));
-  show("dismiss", question);
-  const answers = state.answers.map((a) => [a.record, `${called(a.label)}, ${state.now - a.time < 60 ? "just now" : `${span(state.now - a.time)} ago`}`]);
-  fill("answers", answers, ([record, text]) =>
-    make("li", {}, make("span", {}, text), make("button", { onclick: () => act("undo", { record }) }, "Undo")));
+  $("skip").disabled = $("not-me").disabled = !question;
+  const answers = state.answers.map(({ record, label, replaced, time }) => [
+    record,
+    `${called(label)}${replaced ? ` (changed from ${called(replaced)})` : ""}`,
+    state.now - time < 60 ? "just now" : `${span(state.now - time)} ago`,
+  ]);
+  fill("answers", answers, ([record, text, age]) => make("li", {},
+    make("span", {}, `${text}, ${age}`),
+    make("button", { onclick: () => confirm(`Delete your answer: ${text}?`) && act("undo", { record }) }, "Undo")));
+}
+
+// A notification says nothing of feelings, as a locked screen shows it to anyone.
+function notify(body) {
+  try {
+    notice = new Notification("emotide", { body, tag: "question" });
+    notice.onclick = () => window.focus();
+  } catch {
+    complain("This browser cannot show notifications from the device. Keep this page in view.");
+  }
+}
+
+function announce(before) {
+  const { question, task } = state;
+  document.title = question ? "A question · emotide" : "emotide";
+  if (question !== before) {
+    notice?.close();
+    if (question) navigator.vibrate?.(200);
+    const allowed = !globalThis.hosted && globalThis.Notification?.permission === "granted"; // a host has its own
+    if (question && allowed && (document.hidden || !document.hasFocus())) notify("There is a question for you.");
+  }
+  const pressing = question ?? task?.end;
+  if (pressing && pressing !== scrolledTo && !document.hidden) {
+    scrolledTo = pressing;
+    $(question ? "feelings" : "voice").scrollIntoView({ block: "nearest" });
+  }
+}
+
+function showWithdrawal() {
+  const { withdrawal, hold } = state;
+  const what = withdrawal?.erase ? "your withdrawal and your request for erasure" : "your withdrawal";
+  const waiting = `Waiting to send ${what}. Keep this device on and connected until it says “Sent”.`;
+  write("withdrawal", !withdrawal ? "" : withdrawal.sent ? `Sent: the study has received ${what}.` : waiting);
+  show("ask-erasure", withdrawal && !withdrawal.erase);
+  show("leaving", hold !== "erased" && !withdrawal);
 }
 
 function showVoice() {
@@ -100,13 +163,14 @@ function showVoice() {
   $("start-voice").className = urgent ? "main" : "plain";
   $("level").value = task?.level ?? -100;
   show("voice-again", setup.again && !task);
+  show("voice-lost", setup.lost);
   show("voice-why", todo.length && !task && !last);
   show("voice-cue", urgent);
   show("task", task);
   show("tasks", !task);
   show("start-voice", todo.length);
-  show("start-low", next === null && !state.health.has_voice || hold === "voice");
-  show("calm-only", next === null && state.health.has_voice && hold !== "voice");
+  show("start-low", next === null && !setup.seconds || hold === "voice");
+  show("calm-only", next === null && setup.seconds && hold !== "voice");
   show("put-off", setup.offered && hold !== "voice");
   show("more-voice", setup.seconds);
   fill("voice-classes", [null, ...state.classes].map((label) => [label, name(label)]), ([label, text]) =>
@@ -162,30 +226,55 @@ function render() {
   show("today", taking && hold !== "voice" && !state.task && !state.settings.hide_timeline);
   show("pair", location.protocol === "http:");
   show("unpair", state.paired);
-  show("leaving", hold !== "erased");
+  show("unserved", state.unserved);
+  if (!state.paired || state.unserved) $("code").removeAttribute("src");
+  show("pairing", $("code").src);
+  show("notify", taking && !globalThis.hosted && globalThis.Notification?.permission === "default");
   write("crisis", state.settings.crisis_contact);
   const ends = state.ends_ms ? ` Your part ends on ${new Date(state.ends_ms).toLocaleString()}.` : "";
   write("facts", `Records waiting to be sent: ${state.unsent}.${ends}`);
   showFeelings();
   showVoice();
+  showWithdrawal();
 }
 
 async function refresh() {
+  const [ask, before] = [++asks, layout()];
   try {
+    const fresh = await call("state");
+    if (ask !== asks) return;
     const asked = state?.question;
-    state = await call("state");
+    [state, heardAt] = [fresh, new Date()];
+    showLink(null);
     render();
-    if (state.question && state.question !== asked) navigator.vibrate?.(200);
+    announce(asked);
+    if (layout() !== before) settle();
     await showTimeline();
-  } catch {
-    write("status", "Device out of reach");
-    $("status").className = "";
+  } catch (error) {
+    if (ask === asks) showLink(error);
   }
 }
 
+// A link that has ended stays so, even once nothing answers it any more.
+function showLink(error) {
+  const { classList } = document.body;
+  if (error && classList.contains("ended")) return;
+  const ended = error instanceof Ended;
+  classList.toggle("ended", ended);
+  classList.toggle("stale", Boolean(error));
+  show("lost", error);
+  if (!error) return;
+  const when = heardAt ? ` Last updated ${heardAt.toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit" })}.` : "";
+  const cause = location.protocol === "https:" && !globalThis.hosted ? " It may be off, on another network, or no longer paired." : "";
+  write("lost", ended ? `Sorry: ${error.message}.` : `The device cannot be reached.${cause}${when}`);
+  write("status", ended ? "Not connected" : "Device out of reach");
+  $("status").className = "";
+  timelineAt = 0;
+}
+
 async function watch() {
-  if (!document.hidden) await refresh();
-  setTimeout(watch, state?.task ? 500 : 2000);
+  if (!(document.hidden && globalThis.hosted)) await refresh();
+  setTimeout(watch, document.hidden ? 5000 : state?.task ? 500 : 2000);
 }
 
 // Night is the wearer's: a phone knows that they have travelled, and a Pi does not.
@@ -195,24 +284,31 @@ function tellZone() {
 
 $("agree").onclick = () => act("consent", { version: state.consent_version });
 $("skip").onclick = () => act("skip", { question: state.question });
-$("not-me").onclick = () => act("not_me", { question: state.question });
+$("not-me").onclick = () => confirm("Delete what was heard, as someone else’s speech?") && act("not_me", { question: state.question });
 $("start-voice").onclick = () => act("start_voice", { label: state.setup.todo[0] });
 $("start-low").onclick = () => act("start_voice", { low: true });
 $("put-off").onclick = () => act("put_off_voice");
 $("finish-voice").onclick = () => act("finish_voice");
+$("cancel-voice").onclick = () => act("cancel_voice");
 $("clear-voice").onclick = () => confirm("Forget your voice, and set it up again?") && act("clear_voice");
 $("pause-hour").onclick = () => act("pause", { seconds: 3600 });
 $("pause-open").onclick = () => act("pause");
 $("resume").onclick = () => act("resume");
 $("withdraw").onclick = () => confirm("Withdraw from the study for good?") && act("withdraw", { erase: $("erase").checked });
-$("unpair").onclick = () => { show("pairing", false); act("unpair"); };
+$("ask-erasure").onclick = () => confirm("Ask the study to erase all that it has received?") && act("withdraw", { erase: true });
+$("notify").onclick = async () => { if (await Notification.requestPermission() === "granted") notify("Questions will show like this."); };
+$("unpair").onclick = async () => {
+  if (!confirm("End the phone’s pairing?")) return;
+  if (await act("unpair") && location.protocol === "https:") showLink(new Ended("this phone’s pairing has ended"));
+};
 $("pair").onclick = async () => {
   const pairing = await act("pair");
   if (!pairing) return;
   $("code").src = pairing.code;
   write("fingerprint", pairing.fingerprint);
-  show("pairing", true);
 };
+// The style sheet stops fingers, and this the keyboard.
+document.addEventListener("click", (event) => { if (holds && event.target.closest("button")) event.stopPropagation(); }, true);
 document.addEventListener("visibilitychange", () => { if (!document.hidden) { tellZone(); refresh(); } });
 tellZone();
 watch();
