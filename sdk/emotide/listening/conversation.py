@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -76,14 +77,11 @@ class Conversation:
 
     def hear(self, model: Model, profile: Voice, utterance: Utterance) -> Iterator[Turn]:
         check, known = voice.check_of(model), voice.profile(model, profile)
-        if model.manifest.format == 1:
+        if model.manifest.format == 1:  # its check has one score for an utterance, and no doubt
             score = model.finite(model.graph("speaker")(utterance.clean, known)[1], "speaker scores")
-            whole, verdict = (
-                np.array([0, len(utterance.samples)]),
-                (score >= check.threshold).astype(np.float32),
-            )
+            whole, verdict = np.array([0, len(utterance.samples)]), np.float32(1) * (score >= check.threshold)
             self._waiting.append(
-                _Waiting(utterance, whole, verdict, SpeakerCheck(space="old", size=1, threshold=1))
+                _Waiting(utterance, whole, verdict, msgspec.structs.replace(check, threshold=1))
             )
         else:
             pieces = voice.pieces(model, utterance)
