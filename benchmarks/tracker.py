@@ -57,7 +57,7 @@ def stream(listener, samples, size=BLOCK, rate=RATE):
 def waking_day(model, count):
     # The dearest case: every utterance is checked, passes, and is classified too.
     lenient = copy.copy(model)
-    speaker = msgspec.structs.replace(model.manifest.speaker, threshold=0, clear=0)
+    speaker = msgspec.structs.replace(model.manifest.speaker, threshold=0, other=0.5, clear=0)
     lenient.manifest = msgspec.structs.replace(model.manifest, speaker=speaker)
     checked = emotide.Tracker(lenient)
     checked.add_voice(np.resize(day.speech()[0], 120 * RATE), RATE)

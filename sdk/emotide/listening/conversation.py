@@ -61,7 +61,8 @@ class _Waiting:
 
     @property
     def clear(self) -> bool:
-        return bool(np.all(np.abs(self.chances - 0.5) >= self.check.clear - 0.5))
+        doubts = np.minimum(self.chances, 1 - self.chances)
+        return bool(doubts.mean() <= 1 - self.check.clear and doubts.max() <= self.check.other)
 
 
 class Conversation:
