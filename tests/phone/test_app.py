@@ -21,6 +21,8 @@ from emotide_hub.store import schema
 from tests import fleet
 from tests.needs import eventually
 from tests.phone.handset import Handset, Study, write_wav
+from tests.release import bundles
+from tests.release.rig import publish
 from tests.voices import sentences
 
 ASKING = PromptSettings(per_day=9_000, gap_minutes=0, quiet_from=0, quiet_until=0, lull_seconds=1)
@@ -202,6 +204,18 @@ def test_the_app_cannot_use_a_staff_sign_in_in_the_same_browser(study, phone):
     )
     opened.value.close()
     assert phone.page.evaluate("document.cookie") == "emotide_joined=1"
+
+
+def test_a_bad_release_is_refused_and_a_good_one_runs(study, phone):
+    own = bundles.shipped("default")
+    wrong = bundles.reweighted(lambda weights: weights * np.nan, base=own, name="wrong", tested=False)
+    publish(study.hub, wrong, "P001")
+    refusal = eventually(lambda: (o := study.health().release.offered) and o.state == "refused" and o)
+    assert "test" in refusal.reason
+    good = bundles.reweighted(lambda weights: weights + 0.001, base=own, name="next")
+    publish(study.hub, good, "P001", probation=1)
+    eventually(lambda: (o := study.health().release.installed) and o.state == "running")
+    assert eventually(lambda: [row for row in study.rows("estimates") if row.model == good.id])
 
 
 def test_offline_and_after_a_kill_it_listens_and_loses_no_record(study, phone, tmp_path):
