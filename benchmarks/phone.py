@@ -130,7 +130,6 @@ def starts(phone, study):
 
 
 def fed(phone, study, samples, hours):
-    phone.context.add_init_script(DEAFEN)
     phone.page.evaluate("localStorage.fed = 1")
     phone.page.close()
     phone.open(f"{study.url}/app/").wait_for_function("() => window.track")
@@ -200,6 +199,7 @@ def main():
             study.start()
             studies.update(study.hub, 1, wire.Settings(allow_unverified=True))
             first_load(phone, study)
+            phone.context.add_init_script(DEAFEN)  # not after a kill, which takes the blank tab too
             if arguments.seconds:
                 live(phone, study, samples, arguments.seconds)
             eventually(lambda: phone.page.evaluate(COMPILED), 300)

@@ -169,10 +169,9 @@ def test_a_phone_that_fails_the_check_offers_a_diary_and_a_dim_screen(study, pho
     tap(phone, "Talk for two minutes")
     expect(page.locator("#diary-text")).to_contain_text("Talk about your day")
     # In one step, as a question would end it.
-    steps = (
-        "(ids) => ids.map((id) => (document.getElementById(id).click(), document.getElementById('dim').open))"
-    )
-    assert page.evaluate(steps, ["stay-awake", "wake"]) == [True, False]
+    steps = """(ids) => !document.body.classList.contains("settling")
+      && ids.map((id) => (document.getElementById(id).click(), document.getElementById("dim").open))"""
+    assert eventually(lambda: page.evaluate(steps, ["stay-awake", "wake"])) == [True, False]
 
 
 def test_a_second_tab_does_not_become_an_agent(study, phone):
