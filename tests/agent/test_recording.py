@@ -83,7 +83,7 @@ def test_a_bundle_with_opensmiles_features_runs(enrolled, tmp_path):
     with device.running(model=load_model(path)):
         device.say(sentences()[0])
         (heard,) = utterances(model(), sentences()[0])
-        assert device.agent.core.reports.policy.latest().features == pytest.approx(smile.is09(heard.samples))
+        assert device.agent.core.reports.policy.latest().features == pytest.approx(smile.is09(heard.clean))
 
 
 def take(device, path=SAMPLE, *options, **more):
