@@ -117,7 +117,7 @@ def answered(tracker):
     return list(voice.answered)
 
 
-@pytest.mark.parametrize(("anchored", "grows"), [(0.95, True), (0.6, False)])
+@pytest.mark.parametrize(("anchored", "grows"), [(0.99, True), (0.9, False)])
 def test_an_answer_grows_the_profile_only_where_the_set_up_vouches_for_it(monkeypatch, anchored, grows):
     tracker = judged(monkeypatch, 0.99, anchored)
     report = tracker.report(*tracker.feed(turn(), RATE), "sadness")

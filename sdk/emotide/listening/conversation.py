@@ -22,7 +22,7 @@ from emotide.model import Model
 from emotide.state import Voice
 
 MOST_DISOWNED = 20  # turns
-ANCHORED = 0.8  # the chance, by the set-up alone, at which an answered turn may join the profile
+ANCHORED = 0.97  # the chance, by the set-up alone, at which an answered turn may join the profile
 
 
 class Tally(NamedTuple):
