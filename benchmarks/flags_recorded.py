@@ -26,6 +26,7 @@ from tests.web.lives import DAY, daily_shares
 TAUGHT = {"calm talk only": {"neutral": 15}, "each emotion too": dict.fromkeys(CLASSES, 4) | {"neutral": 15}}
 TURNS, A_DAY = 15, 300  # of each class in the conversation; of each person in a day
 STEADY, RISE = [0.1] * (BASELINE + 14), [0.1] * BASELINE + [0.3] * 14
+HALF_YEAR = [0.1] * (BASELINE + 183)
 
 
 def conversation(wearer, partner, room, random):
@@ -91,6 +92,7 @@ def outcomes(sums, random):
         any(map(is_sadness_up, flags(sums, STEADY, RISE, random))),
         bool(flags(sums, STEADY, STEADY, random)),
         speech[1] / max(speech.sum(), 1),
+        len(flags(sums, HALF_YEAR, HALF_YEAR, random)),
     )
 
 
@@ -120,11 +122,13 @@ def main():
         "the partner's rise, flagged as the wearer's within 14 days",
         "any flag in 14 days with no change",
         "the partner's part of the speech that was kept",
+        "false flags of shares in 6 months",
     )
     for name, by_speaker in results.items():
-        print(f"Taught {name}")
+        print(f"Taught {name}: the mean, and the range of the speakers")
         for measure, values in zip(measures, np.transpose(by_speaker), strict=True):
-            print(f"  {measure:60} {values.mean():4.0%} (speakers: {values.min():.0%} to {values.max():.0%})")
+            form = ".2f" if measure == measures[-1] else ".0%"
+            print(f"  {measure:60} {values.mean():{form}} ({values.min():{form}} to {values.max():{form}})")
 
 
 if __name__ == "__main__":

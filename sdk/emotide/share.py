@@ -21,7 +21,7 @@ Share = TypeVar("Share", float, NDArray[np.floating])
 
 Z = 1.96  # standard errors either side, for 95%
 SPILL = 0.35  # a wearer's false alarms vary by this part of what their hits vary by
-NOISE = 2.0  # the variance of one estimate's weights, over its squared error
+NOISE = 3.0  # the variance of one estimate's weight beyond a label's, over its squared error
 
 
 @dataclass
@@ -57,7 +57,9 @@ class Sums:
         """They add up to 1, or are all 0 without speech."""
         if self.seconds <= 0:
             return dict.fromkeys(self.weights, 0.0)
-        return dict(zip(self.weights, possible(np.array([*self.weights.values()])).tolist(), strict=True))
+        # As `possible`, whose arrays would take most of the time of a table by the hour.
+        kept = sum(weight for weight in self.weights.values() if weight > 0)
+        return {name: max(weight, 0.0) / kept for name, weight in self.weights.items()}
 
     def intervals(self) -> dict[str, tuple[float, float]]:
         """Those that hold the true shares 95% of the time, the model's mistakes included."""

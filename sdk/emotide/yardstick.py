@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from emotide.protocol import wire
-from emotide.share import possible
 
 if TYPE_CHECKING:
     from emotide import Estimate, Tracker
@@ -73,11 +72,8 @@ def bridge(before: Reading, after: Reading, classes: Sequence[str]) -> wire.Brid
     small = before.model == after.model and abs(weighed[0] - weighed[1]) <= 0.1 * count
     if count < (LEAST if small else 2 * LEAST) or weighed.min() <= 0:
         return None
-    sums = (
-        [_leanings(one) for one in (before, after)]
-        if small and labels_only
-        else possible(sums) * weighed[:, None]
-    )
+    if small and labels_only:
+        sums = np.array([_leanings(one) for one in (before, after)])
     old, new = ({name: round(100 * value) for name, value in zip(classes, one, strict=True)} for one in sums)
     return wire.Bridge(before.model, before.round, after.model, after.round, old, new)
 

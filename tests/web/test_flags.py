@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import msgspec
+import numpy as np
 import pytest
 
 from emotide.protocol import wire
@@ -173,6 +175,37 @@ def flat(sadness, **changes):
 def test_a_flag_covers_its_shift_from_start_to_end(after, spans):
     found = filter(is_sadness_up, flat([0.1] * BASELINE + after).flags)
     assert sorted((flag.since - BASELINE, flag.until - BASELINE, flag.ongoing) for flag in found) == spans
+
+
+def weighed(sadness, bridges=()):
+    """The flags of days with these mean weights. A bridge's round begins on the day of its number."""
+    slices = [
+        (day, 1, "model", day, label, 150, 450_000, 0, 150, 135_000, round(900_000 * weight))
+        for day, own in enumerate(sadness)
+        for label, weight in (("sadness", own), ("neutral", 1 - own))
+    ]
+    return detection.find(History(0, len(sadness) - 1, slices, bridges, taught=TAUGHT)).flags
+
+
+@pytest.mark.parametrize(
+    ("usual", "words"),
+    [(0.1, "from 10% to 30%"), (-0.1, "from 0% to 10%"), (-0.3, "Signs of sadness rose by 20 points")],
+)
+def test_a_rise_in_weights_is_flagged_even_below_zero(usual, words):
+    (flag,) = weighed([usual] * BASELINE + [usual + 0.2] * 4)
+    assert is_sadness_up(flag) and words in flag.sentence
+
+
+def test_weights_that_wander_around_zero_raise_few_flags():
+    random = np.random.default_rng(0)
+    assert sum(len(weighed(random.normal(0.02, 0.08, 183))) for _ in range(10)) <= 3
+
+
+def test_a_round_that_lifts_a_negative_sum_is_bridged():
+    before, after = ({"sadness": 3_000 * part, "neutral": 3_000 * (100 - part)} for part in (-20, 5))
+    sent = msgspec.msgpack.encode(wire.Bridge("model", BASELINE - 1, "model", BASELINE, before, after))
+    days = [-0.2] * BASELINE + [0.05] * 7
+    assert weighed(days) and not weighed(days, [(1, msgspec.msgpack.decode(sent, type=wire.Bridge))])
 
 
 def test_why_no_change_can_be_flagged_is_told_truly():

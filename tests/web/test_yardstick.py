@@ -6,7 +6,6 @@ import pytest
 import emotide
 from emotide import yardstick
 from emotide.audio import RATE
-from emotide.share import possible
 from tests import voices
 
 
@@ -26,7 +25,7 @@ def test_a_round_is_measured_on_the_same_utterances_before_and_after():
             rows = np.array([list(one.weights.values()) for one in estimates])
         else:  # a bundle whose weights only count labels
             rows = np.array([list(one.probabilities.values()) for one in estimates]) ** 2
-        shares = possible((rows / rows.sum(axis=1, keepdims=True)).sum(axis=0))
+        shares = (rows / rows.sum(axis=1, keepdims=True)).mean(axis=0)
         return pytest.approx(dict(zip(tracker.classes, 100 * 120 * shares, strict=True)), abs=30)
 
     teach(hear(), ["neutral"] * 3 + ["anger"] * 3)
@@ -65,6 +64,6 @@ def test_a_round_sums_weights_but_where_those_only_count_labels_it_sums_probabil
         "b": 1_000,
     }
     assert yardstick.bridge(before, before._replace(weights=[[1.2, -0.2]] * 100), "ab").after == {
-        "a": 10_000,
-        "b": 0,
+        "a": 12_000,
+        "b": -2_000,
     }

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal
 
 import numpy as np
 
-from emotide.share import NOISE
+from emotide.share import NOISE, possible
 from emotide_hub.days import spoken
 from emotide_hub.flags.history import History
 from emotide_hub.flags.scales import bounded, expit
@@ -18,6 +19,9 @@ WATCHED = "sadness"
 # One false flag in six months is the allowance for all measures together. A rise in sadness gets most of it.
 _KEEN, _KEEN_REPORTS, _STRICT = 2.57, 3.2, 3.9  # standard errors
 _SHARE_SPREAD, _MINUTES_SPREAD, _REPORT_SPREAD = 0.5, 0.3, 0.1  # logit, log, share
+# A mean weight is the true share times a gain, plus a bias, and both differ between wearers. It may be
+# negative, so it is tested as it is, against the wearer's own variation. That is skewed, so more is asked.
+_WEIGHT_SPREAD, _KEEN_WEIGHTS, _STRICT_WEIGHTS = 0.025, 3.2, 5.0
 _LEAST_ESTIMATES = 30  # a day
 _LEAST_LISTENED = 0.5  # of the waking hours
 _LEAST_CHANGE = 0.05  # in a share; a rare emotion can treble without mattering
@@ -71,10 +75,14 @@ class Findings:
 def find(history: History) -> Findings:
     series = DailySeries.of(history)
     usable = series.weighed >= _LEAST_ESTIMATES
-    like_days = Comparison(usable, series.chain, series.room)
-    flags = [*_shares(series, like_days, history), *_minutes(series), *_reports(series)]
+    methods = {
+        counted: Comparison(usable & (series.counted == counted), series.chain, series.room)
+        for counted in set(series.counted[usable].tolist())
+    }
+    comparable = sum((one.count for one in methods.values()), np.zeros(len(usable), np.int64))
+    flags = [*_shares(series, methods, history), *_minutes(series), *_reports(series)]
     flags = [flag for flag in flags if not _mirrors(flag, flags)]
-    return Findings(sorted(flags, key=lambda flag: -flag.raised), _blind(series, like_days.count))
+    return Findings(sorted(flags, key=lambda flag: -flag.raised), _blind(series, comparable))
 
 
 def _blind(series: DailySeries, comparable: Integers) -> tuple[str, str] | None:
@@ -98,9 +106,9 @@ def _flag(series: DailySeries, measure: Measure, label: str, shift: Shift, subje
     return Flag(measure, label, shift.direction, since, until, raised, sentence, shift.ongoing)
 
 
-def _shares(series: DailySeries, like_days: Comparison, history: History) -> Iterator[Flag]:
-    for index, label in enumerate(series.classes):
-        for flag in _share(series, like_days, index):
+def _shares(series: DailySeries, methods: dict[bool, Comparison], history: History) -> Iterator[Flag]:
+    for (index, label), (counted, like_days) in product(enumerate(series.classes), methods.items()):
+        for flag in (_counted_share if counted else _weighed_share)(series, like_days, index):
             taught = history.taught.get((int(series.device[flag.raised - series.first]), label))
             if taught and taught.since <= flag.raised:
                 yield flag
@@ -111,11 +119,10 @@ def _shares(series: DailySeries, like_days: Comparison, history: History) -> Ite
                 yield replace(flag, sentence=f"{flag.sentence} {doubt}", untaught=True)
 
 
-def _share(series: DailySeries, like_days: Comparison, index: int) -> Iterator[Flag]:
-    label, values, offsets = series.classes[index], series.logits[:, index], series.offsets[:, index]
+def _counted_share(series: DailySeries, like_days: Comparison, index: int) -> Iterator[Flag]:
+    label, values, offsets = series.classes[index], series.levels[:, index], series.offsets[:, index]
     share = bounded(expit(values + offsets))
-    slope = share * (1 - share)
-    sampling = (slope + NOISE * series.error**2) / (np.maximum(series.weighed, 1) * slope**2)
+    sampling = 1 / (np.maximum(series.weighed, 1) * share * (1 - share))
 
     def means(shift: Shift, day: int) -> list[float]:
         """Before and after, on the scale of that day's model."""
@@ -128,9 +135,39 @@ def _share(series: DailySeries, like_days: Comparison, index: int) -> Iterator[F
     rule = Rule(_SHARE_SPREAD, rise=_KEEN if label == WATCHED else _STRICT, fall=_STRICT)
     for shift in like_days.shifts(values, sampling, rule, series.drift[:, index], matters):
         before, after = means(shift, shift.window[0])
-        rescaled = abs(before - share[shift.baseline].mean()) >= 0.02
-        subject = f"{'Allowing for changes to the model, the' if rescaled else 'The'} share of {label}"
-        yield _flag(series, "share", label, shift, subject, f"from {before:.0%} to {after:.0%} of speech")
+        yield _share_flag(series, label, shift, before, after, share[shift.baseline].mean())
+
+
+def _weighed_share(series: DailySeries, like_days: Comparison, index: int) -> Iterator[Flag]:
+    label, values = series.classes[index], series.levels[:, index]
+    shown = possible(series.levels + series.offsets)[:, index].astype(float)
+    share = bounded(shown)
+    sampling = (share * (1 - share) + NOISE * series.error**2) / np.maximum(series.weighed, 1)
+
+    def change(shift: Shift) -> float:
+        return shift.direction * (values[shift.window].mean() - values[shift.baseline].mean())
+
+    rule = Rule(
+        _WEIGHT_SPREAD, _KEEN_WEIGHTS if label == WATCHED else _STRICT_WEIGHTS, _STRICT_WEIGHTS, False
+    )
+    drift = series.drift[:, index]
+    for shift in like_days.shifts(values, sampling, rule, drift, lambda one: change(one) >= _LEAST_CHANGE):
+        shares = possible(series.levels + series.offsets[shift.window[0]])[:, index]
+        before, after = (shares[days].mean() for days in (shift.baseline, shift.window))
+        if shift.direction * (after - before) >= min(_LEAST_CHANGE, change(shift) / 2):
+            yield _share_flag(series, label, shift, before, after, shown[shift.baseline].mean())
+        else:
+            hidden = f"by {100 * change(shift):.0f} points, though its share, at {after:.0%}, hardly shows it"
+            yield _flag(series, "share", label, shift, f"Signs of {label}", hidden)
+
+
+def _share_flag(
+    series: DailySeries, label: str, shift: Shift, before: float, after: float, shown: float
+) -> Flag:
+    """`before` is on the scale of the latest model, and `shown` is what the chart has for those days."""
+    start = "Allowing for changes to the model, the" if abs(before - shown) >= 0.02 else "The"
+    change = f"from {before:.0%} to {after:.0%} of speech"
+    return _flag(series, "share", label, shift, f"{start} share of {label}", change)
 
 
 def _minutes(series: DailySeries) -> Iterator[Flag]:

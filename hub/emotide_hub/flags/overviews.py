@@ -22,7 +22,7 @@ from emotide_hub.store import database
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import overviews, participants
 
-FORMAT = 3  # raise it when `Overview` or the flags change
+FORMAT = 4  # raise it when `Overview` or the flags change
 RECENT_DAYS = 14
 FLAG_DAYS = 365
 FRESH_SECONDS = 600  # the caseload need not follow every upload

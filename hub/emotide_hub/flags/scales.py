@@ -17,7 +17,9 @@ _SCATTER = 1.5
 
 class Scale(NamedTuple):
     chain: int  # shares can be compared within one chain only
-    offset: Floats  # by class: the logarithm of how much this classifier favours it
+    # [method, class]: how much this classifier favours it. For counted labels that is the logarithm of a
+    # ratio. For weights, whose sums may be negative, it is a difference.
+    offset: Floats
     variance: Floats  # of that, summed over the chain's bridges that were measured on few utterances
 
 
@@ -26,10 +28,16 @@ class Scales:
         self._classes = classes
         self._known: dict[tuple[int, str], dict[int, Scale]] = {}  # by device and model, then by round
         before, utterances = self._shares([bridge.before for _, bridge in bridges])
-        steps = np.log(self._shares([bridge.after for _, bridge in bridges])[0] / before)
+        after = self._shares([bridge.after for _, bridge in bridges])[0]
+        ratios, differences = np.log(bounded(after) / bounded(before)), after - before
         # The thresholds allow for the error of a full yardstick, but a restart empties it.
         thinness = np.maximum(1 / utterances - 1 / yardstick.SIZE, 0)
-        variances = _SCATTER * (before * steps**2).sum(axis=1, keepdims=True) * thinness / before
+        scatters = np.broadcast_arrays(
+            (bounded(before) * ratios**2).sum(axis=1, keepdims=True) / bounded(before),
+            (differences**2).sum(axis=1, keepdims=True),
+        )
+        steps = np.stack([ratios, differences], axis=1)
+        variances = _SCATTER * thinness[:, None] * np.stack(scatters, axis=1)
         for (device, bridge), step, variance in zip(bridges, steps, variances, strict=True):
             old = self.of(device, bridge.from_model, bridge.from_round)
             new = Scale(old.chain, old.offset + step, old.variance + variance)
@@ -39,7 +47,7 @@ class Scales:
         """With no bridge, a round is taken to change nothing, and a model or device starts a new chain."""
         rounds = self._known.setdefault((device, model), {})
         if not rounds:
-            rounds[round] = Scale(len(self._known), *np.zeros((2, len(self._classes))))
+            rounds[round] = Scale(len(self._known), *np.zeros((2, 2, len(self._classes))))
         if round in rounds:
             return rounds[round]
         return rounds[max((known for known in rounds if known < round), default=min(rounds))]
@@ -48,7 +56,7 @@ class Scales:
         """[tally, class] shares, and [tally, 1] utterances. A tally is in hundredths of an utterance."""
         counts = np.array([[tally.get(name, 0) for name in self._classes] for tally in tallies])
         totals = np.array([max(sum(tally.values()), 1) for tally in tallies])[:, None]
-        return bounded(counts.reshape(len(tallies), len(self._classes)) / totals), totals / 100
+        return counts.reshape(len(tallies), len(self._classes)) / totals, totals / 100
 
 
 def rescaled(shares: Floats, offset: Floats) -> Floats:

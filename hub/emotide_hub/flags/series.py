@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from emotide.share import possible
 from emotide_hub.flags.history import WAKING_MS, History
 from emotide_hub.flags.scales import Scales, bounded, logit, rescaled
 from emotide_hub.flags.shifts import Floats, Integers
@@ -14,7 +14,9 @@ from emotide_hub.flags.shifts import Floats, Integers
 class DailySeries:
     first: int  # the local day of row 0
     classes: list[str]
-    logits: Floats  # [day, class]: the share of speech, on its chain's scale
+    counted: NDArray[np.bool_]  # the day's estimates only weigh 1 for their label
+    # [day, class], on its chain's scale: the logit of a counted share, or else the mean weight
+    levels: Floats
     offsets: Floats  # [day, class]: what that day's classifiers added to it
     drift: Floats  # [day, class]: the variance that bridges have added to it since the chain began
     weighed: Floats  # estimates behind the shares
@@ -53,7 +55,8 @@ class DailySeries:
         day = np.array([key[0] - history.first for key in stretches], np.int64)
         listener = np.array([listeners.setdefault(key[1:3], len(listeners)) for key in stretches], np.int64)
         # Labels that were counted have no error, and no bridge makes them comparable with weights.
-        chain = 2 * np.array([one.chain for one in scale], np.int64) + error_ms.any(axis=1)
+        method = error_ms.any(axis=1).astype(np.int64)
+        chain = 2 * np.array([one.chain for one in scale], np.int64) + method
 
         def daily(values: Floats) -> Floats:
             result = np.zeros((count, *values.shape[1:]))
@@ -66,12 +69,12 @@ class DailySeries:
         class_ms = weight_ms[:, :-1] * kept
         weight = class_ms.sum(axis=1, keepdims=True)
         day_weight = np.maximum(daily(weight), 1)
-        offset = np.array([one.offset for one in scale]).reshape(class_ms.shape)
-        variance = np.array([one.variance for one in scale]).reshape(class_ms.shape)
-        # Of the whole day: a short stretch's weights are so noisy that making them possible would bias them.
-        shares = possible(daily(class_ms)).astype(float)
-        even = rescaled(shares, daily(weight * offset) / day_weight)
-        logits = logit(np.clip(even, 1e-6, 1 - 1e-6))
+        both = np.array([one[1:] for one in scale]).reshape(len(scale), 2, 2, len(classes))
+        offset, variance = (
+            daily(weight * both[np.arange(len(scale)), part, method]) / day_weight for part in (0, 1)
+        )
+        counted, shares = main_chain % 2 == 0, daily(class_ms) / day_weight
+        logits = logit(np.clip(rescaled(shares, offset), 1e-6, 1 - 1e-6))
 
         reports = np.zeros((count, len(classes)))
         for when, label in history.reports:
@@ -81,9 +84,10 @@ class DailySeries:
         return cls(
             first=history.first,
             classes=classes,
-            logits=logits,
-            offsets=logit(bounded(shares)) - logits,
-            drift=daily(weight * variance) / day_weight,
+            counted=counted,
+            levels=np.where(counted[:, None], logits, shares - offset),
+            offsets=np.where(counted[:, None], logit(bounded(shares)) - logits, offset),
+            drift=variance,
             weighed=daily((weighed * kept).sum(axis=1)),
             error=daily((error_ms * kept).sum(axis=1)) / day_weight[:, 0],
             device=np.array([device for device, _ in listeners] or [0])[main_listener],

@@ -30,6 +30,7 @@ class Rule:
     spread: float  # the least day-to-day standard deviation that is assumed
     rise: float = np.inf  # standard errors
     fall: float = np.inf
+    usual: bool = True  # `spread` is also the likeliest; otherwise only the participant's own days can tell
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ class Comparison:
         builds up from day to day.
         """
         drift = np.zeros(len(values)) if drift is None else drift
-        variance = self._variance(values, sampling, rule.spread)
+        variance = self._variance(values, sampling, rule)
+        spreads = np.full(len(values), rule.spread) if rule.usual else np.sqrt(variance)
         scored = [self._scores(values, sampling, drift, variance, length) for length in WINDOWS]
         scores, sustained = (np.stack(part, axis=1) for part in zip(*scored, strict=True))
         for direction, threshold in ((1, rule.rise), (-1, rule.fall)):
@@ -89,9 +91,11 @@ class Comparison:
             previous: Shift | None = None
             for raised in alarms[np.diff(episode[alarms], prepend=-1) > 0]:
                 later = alarms[(episode[alarms] == episode[raised]) & (alarms < raised + max(WINDOWS))]
-                after = previous.window[0] if previous and previous.window[0] < raised else -1
+                after = -1
+                if previous:  # this one began after that ended or, if it still lasts, after it was raised
+                    after = previous.window[0] if previous.window[0] < raised else previous.raised
                 shift = self._dated(direction, direction * values, later, after)
-                if matters(shift) and not (previous and _repeats(shift, previous, values, rule.spread)):
+                if matters(shift) and not (previous and _repeats(shift, previous, values, spreads[raised])):
                     previous = self._followed(shift, direction * values)
                     yield previous
 
@@ -129,15 +133,18 @@ class Comparison:
         # A day without speech has no noise level, which is no evidence of another room.
         return ~((change > fraction * self._louder) | (-change > fraction * self._quieter))
 
-    def _variance(self, values: Floats, sampling: Floats, spread: float) -> Floats:
+    def _variance(self, values: Floats, sampling: Floats, rule: Rule) -> Floats:
         """By day, the day-to-day variance before its last four days."""
         past, days = self._days[:, 4:], np.maximum(self.count - 4, _LAG + 1)
         known, seen = np.arange(past.shape[1]) < days[:, None], values[past]
         # From differences, which an earlier episode hardly swells; a wild day's are capped.
-        halves = np.minimum((seen[:, _LAG:] - seen[:, :-_LAG]) ** 2, (6 * spread) ** 2) / 2
-        own = halves.mean(axis=1, where=known[:, _LAG:]) - sampling[past].mean(axis=1, where=known)
-        # The participant's own counts only as far as it is clearly above the usual one.
-        return np.maximum(spread**2, own * (1 - np.sqrt(2 / days)))
+        steps, paired = np.abs(seen[:, _LAG:] - seen[:, :-_LAG]), known[:, _LAG:]
+        typical = rule.spread if rule.usual else steps.mean(axis=1, where=paired, keepdims=True)
+        own = (np.minimum(steps, 6 * typical) ** 2 / 2).mean(axis=1, where=paired)
+        own -= sampling[past].mean(axis=1, where=known)
+        # It counts only as far as it is clearly above a usual one. With none, few days call for caution.
+        doubt = np.sqrt(2 / days)
+        return np.maximum(rule.spread**2, own * (1 - doubt if rule.usual else 1 + doubt))
 
     def _scores(
         self, values: Floats, sampling: Floats, drift: Floats, variances: Floats, length: int
@@ -194,7 +201,7 @@ def _repeats(shift: Shift, previous: Shift, values: Floats, spread: float) -> bo
     if shift.raised > previous.window[0]:
         return False
     before = previous.window[previous.window < shift.window[-1]]
-    if shift.window[-1] <= previous.raised or not len(before):
+    if not len(before):
         return True
     return bool(shift.direction * (values[shift.window].mean() - values[before].mean()) < 1.5 * spread)
 

@@ -35,7 +35,9 @@ Serial = Annotated[int, Meta(ge=0, lt=2**53)]
 Instant = Annotated[int, Meta(gt=-(2**43), lt=2**43)]  # milliseconds
 Share = Annotated[int, Meta(ge=0, le=WHOLE)]
 Weight = Annotated[int, Meta(ge=-100 * UNIT, le=100 * UNIT)]
-Tally = Annotated[dict[Annotated[str, Meta(pattern=r"\A[^\x00]{0,64}\Z")], Count], Meta(max_length=9)]
+_Label = Annotated[str, Meta(pattern=r"\A[^\x00]{0,64}\Z")]
+Tally = Annotated[dict[_Label, Count], Meta(max_length=9)]
+Totals = Annotated[dict[_Label, Annotated[int, Meta(gt=-(2**31), lt=2**31)]], Meta(max_length=9)]
 Order = Literal["run", "stop", "erase"]
 
 
@@ -138,8 +140,8 @@ class Bridge(Packed, tag=8, frozen=True):
     from_round: Count
     model: Name
     round: Count
-    before: Tally
-    after: Tally
+    before: Totals  # of weights, so a rare class's may be negative
+    after: Totals
 
 
 Body = Estimate | SelfReport | Prompt | Coverage | Tombstone | Consent | Withdrawal | Bridge
