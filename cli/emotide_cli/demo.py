@@ -79,7 +79,7 @@ def _serve(agent: Agent, running: server.Running) -> None:
         link = participants.invite(running.hub, PHONE, study=STUDY).link
         print(f"The phone app:      {link}")
         print("                    (for a browser on this machine; a real phone needs trusted HTTPS)")
-        print(f"To push a model:    emotide release publish is09 --data {running.hub.data} --to all")
+        print(f"To push a model:    emotide release publish BUNDLE --data {running.hub.data} --to all")
         print("Ctrl-C stops the demo and deletes its data.", flush=True)
         if _interactive():
             Terminal(controls, sys.stdin, sys.stdout)

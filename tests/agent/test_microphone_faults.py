@@ -72,7 +72,7 @@ def suffer(device, fault):
             broke = time.time()
             begin()
             if fault is not overflow:
-                eventually(lambda: FAULTS[fault] in (device.health().problem or ""))
+                eventually(lambda: (health := device.health()) and FAULTS[fault] in (health.problem or ""))
             end()
             returned = time.time()
             eventually(

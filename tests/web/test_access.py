@@ -19,6 +19,8 @@ OPEN = {
     ("GET", "/enter"),
     ("POST", "/enter"),
     ("GET", "/enter.js"),
+    ("GET", "/app/{name:path}"),
+    ("SOCKET", "/app/mqtt"),  # the broker behind it has its own logins
 }
 ANY_MEMBER = {
     "/", "/sign-out", "/pulse", "/scripts/{file}.js", "/account", "/account/password", "/account/tokens",
@@ -32,13 +34,13 @@ def routes(site):
     assert len(site.app.routes) in (len(app.ROUTERS), sum(len(router.routes) for router in app.ROUTERS))
     for route in (route for router in app.ROUTERS for route in router.routes):
         address = re.sub(r"{(\w+)}", lambda name: NAMES.get(name[1], "1"), route.path)
-        for method in route.methods:
+        for method in getattr(route, "methods", ["SOCKET"]):
             if (method, route.path) not in OPEN:
                 yield method, route.path, address + "?participant=P002" * ("{table}" in route.path)
 
 
 def contents(site):
-    changing = ("audit", "sessions", "overviews", "sign_in_attempts")
+    changing = ("audit", "audit_groups", "sessions", "overviews", "sign_in_attempts")
     return {name: site.all(table) for name, table in schema.metadata.tables.items() if name not in changing}
 
 

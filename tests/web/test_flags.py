@@ -87,8 +87,8 @@ def test_a_rollback_returns_to_the_old_scale_and_a_round_without_a_bridge_keeps_
         "ab",
         [(1, wire.Bridge("old", 4, "new", 4, low, high)), (1, wire.Bridge("new", 4, "old", 5, high, low))],
     )
-    assert scales.of(1, "new", 9).offset[0] == pytest.approx(0.693, abs=1e-3)
-    assert scales.of(1, "old", 5).offset == pytest.approx([0, 0])
+    assert scales.of(1, "new", 9).offset[:, 0] == pytest.approx([0.693, 0.1], abs=1e-3)
+    assert scales.of(1, "old", 5).offset.ravel() == pytest.approx([0] * 4)
     assert (
         len({scales.of(*key).chain for key in [(1, "old", 5), (1, "new", 4), (2, "old", 5), (1, "other", 0)]})
         == 3

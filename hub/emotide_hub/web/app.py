@@ -35,7 +35,7 @@ from emotide_hub.web.refusals import refuse
 
 _FOR_ALL = (api, sign_in, scripts, account, caseload, participant)
 _FOR_ADMINISTRATORS = (enrolment, invites, study, accounts, audit, devices, releases)
-ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS)]
+ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS, phone)]
 
 
 def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None) -> FastAPI:
@@ -49,7 +49,6 @@ def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None
     app.state.hub, app.state.broker_problem = hub, broker_problem
     for router in ROUTERS:
         app.include_router(router, include_in_schema=router is api.router)
-    app.include_router(phone.router, include_in_schema=False)
     for kind in (EmotideError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)
     app.add_exception_handler(Detour, lambda request, detour: rendering.detour(request, str(detour)))
