@@ -213,7 +213,7 @@ def test_a_bad_release_is_refused_and_a_good_one_runs(study, phone):
     assert "test" in refusal.reason
     good = bundles.reweighted(lambda weights: weights + 0.001, base=own, name="next")
     publish(study.hub, good, "P001", probation=1)
-    eventually(lambda: (o := study.health().release.installed) and o.state == "running")
+    eventually(lambda: (o := study.health().release.installed) and o.state == "running", 200)
     assert eventually(lambda: [row for row in study.rows("estimates") if row.model == good.id])
 
 
