@@ -65,4 +65,4 @@ def test_an_interval_weighs_corpora_alike_and_has_the_width_of_two_standard_erro
 
 
 def test_the_card_describes_the_model_that_ships():
-    assert model().space in CARD.read_text(encoding="utf-8")
+    assert model().id in CARD.read_text(encoding="utf-8")
