@@ -3,6 +3,7 @@
 python -m tests.phone.wheels
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 PROJECT = Path(__file__).parents[2] / "pyproject.toml"
 SYSTEMS = {
     "64-bit ARM Linux, from Raspberry Pi OS 12": "aarch64-manylinux_2_36",
-    "macOS on ARM": "aarch64-apple-darwin",
+    "macOS 14 on ARM": "aarch64-apple-darwin",
     "macOS on x86-64": "x86_64-apple-darwin",
     "Windows on x86-64": "x86_64-pc-windows-msvc",
 }
@@ -30,7 +31,9 @@ def main(pythons):
                 "--no-annotate",
                 "--no-header",
             ]
-            done = subprocess.run(command, capture_output=True, text=True)
+            # PyAV builds for no older macOS on ARM.
+            oldest = {"MACOSX_DEPLOYMENT_TARGET": "14.0"} if platform == "aarch64-apple-darwin" else {}
+            done = subprocess.run(command, capture_output=True, text=True, env=os.environ | oldest)
             failures += done.returncode != 0
             verdict = done.stderr.strip() if done.returncode else f"{len(done.stdout.splitlines())} wheels"
             print(f"{name}, Python {python}: {verdict}")
