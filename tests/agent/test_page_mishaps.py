@@ -84,6 +84,7 @@ def test_a_cancelled_recording_teaches_nothing_and_a_lost_one_is_named(enrolled,
             device.say()
         tap(phone, "Done")
         tap(phone, "Start talking")
+        expect(phone.get_by_role("button", name="Done")).to_be_visible()
     expect(phone.locator("#lost")).to_contain_text("The device cannot be reached. Last updated")
     phone.get_by_role("button", name="Done").click()
     expect(phone.locator("#error")).to_contain_text("The device did not answer")
