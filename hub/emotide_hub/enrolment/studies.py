@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, select
 
 from emotide.errors import InputError
 from emotide.protocol import wire
-from emotide_hub.enrolment import devices
+from emotide_hub.enrolment import consents, devices
 from emotide_hub.store import schema
 from emotide_hub.store.database import insert
 from emotide_hub.store.hub import Hub
@@ -37,14 +37,15 @@ def create(hub: Hub, name: str, settings: wire.Settings | None = None) -> int:
     with hub.write() as connection:
         statement = insert(connection, schema.studies).values(values).on_conflict_do_nothing()
         study = connection.scalar(statement.returning(schema.studies.c.id))
-    if study is None:
-        raise InputError(f"there is a study called {name!r} already")
+        if study is None:
+            raise InputError(f"there is a study called {name!r} already")
+        consents.keep(connection, study, locked(connection, study).consent_text, hub.now())
     return study
 
 
 def update(hub: Hub, study: int, settings: wire.Settings) -> None:
     with hub.write() as connection:
-        save(connection, study, settings)
+        save(hub, connection, study, settings)
 
 
 def locked(connection: Connection, study: int) -> wire.Settings:
@@ -55,9 +56,10 @@ def locked(connection: Connection, study: int) -> wire.Settings:
     return settings(stored)
 
 
-def save(connection: Connection, study: int, settings: wire.Settings) -> None:
+def save(hub: Hub, connection: Connection, study: int, settings: wire.Settings) -> None:
     if settings != locked(connection, study):
         connection.execute(schema.studies.update().filter_by(id=study).values(settings=_checked(settings)))
+        consents.keep(connection, study, settings.consent_text, hub.now())
         members = select(schema.participants.c.id).filter_by(study=study)
         devices.touch(connection, schema.devices.c.participant.in_(members))
 

@@ -21,7 +21,7 @@ from emotide.protocol import wire
 from emotide_hub.store import migrations, scratch
 from emotide_hub.store.config import Config, locked
 from emotide_hub.store.database import connect, drop_traces, sqlite_url
-from emotide_hub.store.schema import fleet, studies
+from emotide_hub.store.schema import consent_texts, fleet, studies
 
 DATABASE, HUB_KEY, SIGNER_KEY = "hub.db", "keys/hub.key", "keys/signer.key"
 DEFAULT_STUDY = "default"
@@ -113,10 +113,13 @@ class Hub:
                 signers=[bytes(signer).hex()],
             )
         )
-        settings = msgspec.to_builtins(wire.Settings())
-        connection.execute(
-            studies.insert().values(name=DEFAULT_STUDY, settings=settings, created_at=self.now())
+        settings, now = wire.Settings(), self.now()
+        first = studies.insert().values(
+            name=DEFAULT_STUDY, settings=msgspec.to_builtins(settings), created_at=now
         )
+        text = {"version": settings.consent_version, "text": settings.consent_text, "since": now}
+        study = connection.scalar(first.returning(studies.c.id))
+        connection.execute(consent_texts.insert().values(study=study, **text))
         return connection.execute(select(fleet)).one()
 
 

@@ -15,6 +15,8 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    false,
+    true,
 )
 
 metadata = MetaData(
@@ -48,6 +50,8 @@ fleet = Table(  # one row
     _required("epoch", Integer),
     _required("public_key", LargeBinary),
     _required("signers", JSON),  # the release keys that invites name, in hexadecimal
+    _required("requires_second_factor", Boolean, server_default=false()),  # of every account
+    *_counts(Double, "uptime"),  # seconds for which some worker has run, whatever its clock said
 )
 
 studies = Table(
@@ -57,6 +61,18 @@ studies = Table(
     _required("name", String, unique=True),
     _required("settings", JSON),  # wire.Settings
     _required("created_at", Double),
+    Column("retention_days", Integer),  # from the end of each participant's part; none means for good
+)
+
+consent_texts = Table(  # of each study and language, the last is in force
+    "consent_texts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("study", ForeignKey("studies.id"), index=True),
+    Column("language", String),  # of a translation
+    _required("version", String),  # as in `consents`
+    _required("text", String),
+    Column("since", Double),  # unknown for a text from before they were kept
 )
 
 participants = Table(
@@ -280,10 +296,38 @@ accounts = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     _required("name", String, unique=True),
-    _required("role", String),  # administrator or clinician
+    _required("role", String),  # see accounts.ROLES
     Column("password_hash", String),  # none until its owner has chosen one
     _required("disabled", Boolean, default=False),
     _required("created_at", Double),
+    Column("email", String),
+    _required("wants_digest", Boolean, server_default=true()),
+    Column("digest_at", Double),  # when a worker last took on their digest
+)
+
+analyst_studies = Table(
+    "analyst_studies",
+    metadata,
+    _key("account", ForeignKey("accounts.id")),
+    _key("study", ForeignKey("studies.id")),
+    info={"cleared_on_restore": True},  # one may have been taken away since the backup
+)
+
+second_factors = Table(
+    "second_factors",
+    metadata,
+    _key("account", ForeignKey("accounts.id")),
+    _required("secret", LargeBinary),  # of TOTP, sealed with the hub's key
+    _required("last_step", BigInteger),  # no code of this time step or an earlier one works again
+    info={"cleared_on_restore": True},  # the phone may have been lost since the backup
+)
+
+recovery_codes = Table(  # the unused ones
+    "recovery_codes",
+    metadata,
+    _key("account", ForeignKey("accounts.id")),
+    _key("digest", LargeBinary),
+    info={"cleared_on_restore": True},
 )
 
 assignments = Table(
@@ -302,6 +346,7 @@ sessions = Table(
     Column("account", ForeignKey("accounts.id"), index=True),
     Column("leads_to", String),  # set in a one-use link, which is not a session until it is opened
     _required("expires_at", Double),
+    _required("proved", Boolean, server_default=false()),  # with the account's second factor
     info={"cleared_on_restore": True},
 )
 
@@ -313,6 +358,7 @@ tokens = Table(
     Column("account", ForeignKey("accounts.id"), index=True),
     _required("name", String),
     _required("created_at", Double),
+    _required("writes", Boolean, server_default=false()),
     info={"cleared_on_restore": True},
     sqlite_autoincrement=True,  # or a form from before a deletion could name a later row
 )
@@ -366,6 +412,23 @@ acknowledgements = Table(
     _key("raised", Integer),
     _required("author", String),
     _required("at", Double),
+)
+
+retention_warnings = Table(
+    "retention_warnings",
+    metadata,
+    _key("participant", ForeignKey("participants.id")),
+    _required("terms", String),  # what it rests on; other terms need a new warning
+    _required("uptime", Double),  # the fleet's, when it began
+    info={"cleared_on_restore": True},
+)
+
+alerts_told = Table(  # in an account's digests
+    "alerts_told",
+    metadata,
+    _key("participant", ForeignKey("participants.id")),
+    _key("account", ForeignKey("accounts.id")),
+    _key("key", String),
 )
 
 # A cache of each participant's line in the caseload, flags included.

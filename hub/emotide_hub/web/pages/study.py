@@ -80,6 +80,7 @@ def change_study(request: Request, hub: TheHub, study: Study, form: Form, fields
     ticked = list(map(str, form.getlist("classes")))
     with hub.write() as connection:
         studies.save(
+            hub,
             connection,
             study.id,
             study_form.edited(studies.locked(connection, study.id), fields, ticked, known),
