@@ -28,26 +28,28 @@ LONGEST_HOLE = 6 * 3600  # seconds; a longer leap is a change of clock
 Notify = Callable[[str], object]
 
 
-def blocks(path: str | os.PathLike[str], notify: Notify = log.warning) -> Iterator[Floats]:
+def blocks(
+    path: str | os.PathLike[str], notify: Notify = log.warning, *, channel: int | None = None
+) -> Iterator[Floats]:
     """About a second at a time, in constant memory. Raises InputError, naming the file.
 
-    All tracks are mixed. Sound that is missing becomes silence, so that what follows keeps its time, and
-    `notify` is told.
+    All tracks are mixed, unless one `channel` is asked for, counting from 1 through the tracks. Sound that is
+    missing becomes silence, so that what follows keeps its time, and `notify` is told.
     """
     try:
-        yield from _blocks(Path(path), lambda note: notify(f"{path}: {note}"))
+        yield from _blocks(Path(path), lambda note: notify(f"{path}: {note}"), channel)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"cannot read {path} as audio: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"cannot read {path} as audio: {error}") from error
 
 
-def read(path: str | os.PathLike[str]) -> Floats:
+def read(path: str | os.PathLike[str], *, channel: int | None = None) -> Floats:
     """A whole file."""
-    return np.concatenate(list(blocks(path)))
+    return np.concatenate(list(blocks(path, channel=channel)))
 
 
-def _blocks(path: Path, notify: Notify) -> Iterator[Floats]:
+def _blocks(path: Path, notify: Notify, channel: int | None) -> Iterator[Floats]:
     options = _OPTIONS | (_WAV_OPTIONS if path.suffix.lower() == ".wav" else {})
     if path.is_file() and _outruns_its_header(path):
         options |= {"ignore_length": "1"}
@@ -61,6 +63,13 @@ def _blocks(path: Path, notify: Notify) -> Iterator[Floats]:
         known = [n for n, stream in enumerate(file.streams.audio) if stream.codec_context is not None]
         if not known:
             raise InputError("it has no audio track in a known format")
+        if channel is not None:
+            places = [(n, c) for n in known for c in range(file.streams.audio[n].channels)]
+            if not 1 <= channel <= len(places):
+                raise InputError(f"it has no channel {channel}: its channels count from 1 to {len(places)}")
+            number, column = places[channel - 1]
+            yield from _track(file, number, notify, slice(column, column + 1))
+            return
         first, *others = known if path.is_file() else known[:1]  # a pipe opens only once
         if skipped := len(file.streams.audio) - 1 - len(others):
             notify(f"skipped {skipped} of its {len(file.streams.audio)} audio tracks, which cannot be read")
@@ -83,7 +92,9 @@ def _outruns_its_header(path: Path) -> bool:
     return len(rest) == 9 and not re.match(rb"(?s).?(ID3|TAG|APETAGEX|(?!RIFF)[\w ]{4}...\0)", rest)
 
 
-def _track(file: InputContainer, number: int, notify: Notify) -> Iterator[Floats]:
+def _track(
+    file: InputContainer, number: int, notify: Notify, channels: slice = slice(None)
+) -> Iterator[Floats]:
     converter = Converter()
     # Joined recordings change their format midway.
     parts = itertools.groupby(_frames(file, number, notify), lambda f: (f.rate, f.layout.name, f.format.name))
@@ -91,7 +102,10 @@ def _track(file: InputContainer, number: int, notify: Notify) -> Iterator[Floats
         to_floats = av.AudioResampler(format="flt", frame_size=rate)
         for frame in itertools.chain(frames, [None]):
             for second in to_floats.resample(frame):
-                yield converter.convert(second.to_ndarray().reshape(second.samples, -1), rate)
+                samples = second.to_ndarray().reshape(second.samples, -1)[:, channels]
+                if not samples.shape[1]:
+                    raise InputError("the channel is missing from a part of it")
+                yield converter.convert(samples, rate)
     yield converter.flush()
 
 

@@ -118,3 +118,14 @@ def test_a_stream_loses_an_inverted_channel_but_never_a_second_voice(size):
 
     assert converted(first, -first) == pytest.approx(first, abs=1e-6)
     assert converted(first, second)[1600:] == pytest.approx((first + second)[1600:] / 2, abs=1e-6)
+
+
+def test_one_channel_is_read_alone_counting_through_the_tracks(tmp_path):
+    wav(tmp_path / "stereo.wav", np.c_[HALVES[0], HALVES[1]], "FLOAT")
+    encode(tmp_path / "tracks.mkv", "flac", *HALVES)
+    for path in tmp_path.iterdir():
+        for channel, half in enumerate(HALVES, 1):
+            assert decode.read(path, channel=channel) == pytest.approx(half, abs=1e-4)
+        for channel in 0, 3:
+            with pytest.raises(InputError, match=f"{path.name}.* no channel {channel}.* 1 to 2"):
+                decode.read(path, channel=channel)
