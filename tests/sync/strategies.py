@@ -9,6 +9,7 @@ names = st.text(st.characters(min_codepoint=32, codec="utf-8"), min_size=1, max_
 counts = st.integers(0, 2**31 - 1)
 ids = st.builds(wire.record_id, st.just("f" * 16), counts)
 durations = st.integers(0, 3_600_000)
+measures = st.integers(-100_000, 1_000_000)
 tallies = st.dictionaries(names, counts, max_size=3)
 
 bodies = st.one_of(
@@ -28,6 +29,9 @@ bodies = st.one_of(
     st.builds(wire.Prompt, st.booleans(), st.just("answered"), ids, names, names, ids),
     st.builds(wire.Coverage, st.sampled_from(["listening", "paused"]), durations, st.none() | names),
     st.builds(wire.Bridge, names, counts, names, counts, tallies, tallies),
+    st.builds(
+        wire.Measures, st.just(3), st.integers(1, 7_200_000), st.just(-50), names, st.tuples(*[measures] * 6)
+    ),
     st.builds(wire.Consent, names),
     st.builds(wire.Tombstone, ids),
 )

@@ -31,6 +31,7 @@ BODIES = [
     wire.Bridge("model-1", 0, "model-1", 1, {"neutral": 90, "anger": 10}, {"neutral": 80, "anger": 20}),
     wire.Withdrawal(erase=True),
     wire.Coverage("listening", 300_000, None, 41_000, 62_000, 3_000),
+    wire.Measures(31, 94_000, -58, "1", (182_400, 6_250, 3_870, 174, 7_310, 12_050)),
 ]
 _RECORDS = [wire.Record(number, 60_000 * number, -300, body) for number, body in enumerate(BODIES)]
 _SERIES = wire.Series(RUN, NOW_MS - 500_000, True, _RECORDS)

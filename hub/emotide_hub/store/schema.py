@@ -19,6 +19,8 @@ from sqlalchemy import (
     true,
 )
 
+from emotide.measures import MEASURES
+
 metadata = MetaData(
     naming_convention={
         "pk": "%(table_name)s_key",
@@ -195,6 +197,14 @@ bridges = _records(
     _required("before", JSON),
     _required("after", JSON),
 )
+measures = _records(
+    "measures",
+    _required("turns", Integer),
+    _required("speech_ms", Integer),
+    _required("noise_db", Integer),
+    _required("method", String),
+    *(_required(name, Double) for name in MEASURES),
+)
 consents = _records("consents", _required("version", String))
 withdrawals = _records("withdrawals", _required("erase", Boolean))
 tombstones = _records("tombstones", _required("target", String))
@@ -235,6 +245,15 @@ speech_hours = _sums("speech_hours", _key("day", Integer), _key("hour", Integer)
 speech_days = _sums("speech_days", _key("day", Integer), *_speech())
 coverage_hours = _sums("coverage_hours", _key("day", Integer), _key("hour", Integer), *_listening())
 coverage_days = _sums("coverage_days", _key("day", Integer), *_listening())
+measure_days = _sums(
+    "measure_days",
+    _key("day", Integer),
+    _key("device", Integer),
+    _key("method", String),
+    _key("certain", Boolean),
+    # The noise, and each measure in thousandths, are sums of the hours' values times their speech.
+    *_counts(BigInteger, "turns", "speech_ms", "noise_db", *MEASURES),
+)
 
 # Releases. Bundles lie in the database, so that every worker and every backup has them.
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 import msgspec
 from sqlalchemy import Connection, Table, select
 
+from emotide.measures import MEASURES
 from emotide.protocol import wire
 from emotide_hub.store import schema
 from emotide_hub.store.database import Row, insert_new
@@ -16,11 +17,19 @@ TABLES: dict[type, Table] = {
     wire.Prompt: schema.prompts,
     wire.Coverage: schema.coverage,
     wire.Bridge: schema.bridges,
+    wire.Measures: schema.measures,
     wire.Consent: schema.consents,
     wire.Withdrawal: schema.withdrawals,
     wire.Tombstone: schema.tombstones,
 }
-UNDOABLE = (schema.estimates, schema.reports, schema.prompts, schema.coverage, schema.bridges)
+UNDOABLE = (
+    schema.estimates,
+    schema.reports,
+    schema.prompts,
+    schema.coverage,
+    schema.bridges,
+    schema.measures,
+)
 # What a prompt repeats of another record, and so loses when that is taken back.
 _REPEATED = {"estimate": "guess", "report": "answer"}
 _encode = msgspec.json.Encoder().encode
@@ -61,6 +70,8 @@ class Records:
             if body.weights is not None:
                 weights = {name: value / wire.UNIT for name, value in zip(shares, body.weights, strict=False)}
                 row["weights"] = _encode(weights).decode()
+        elif isinstance(body, wire.Measures):
+            row.update(zip(MEASURES, (value / wire.THOUSAND for value in row.pop("values")), strict=True))
         elif isinstance(body, wire.Prompt) and body.outcome == "not_me":
             row["guess"] = None
         self._rows[TABLES[type(body)]].setdefault((device, id), row)

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Table
 
-from emotide.protocol.wire import UNIT
+from emotide.measures import MEASURES
+from emotide.protocol.wire import THOUSAND, UNIT
 from emotide_hub.store import schema
 from emotide_hub.store.database import add_up
 
@@ -25,12 +26,10 @@ def weights_of(row: Mapping[str, Any]) -> dict[str, float]:
 
 def apply(connection: Connection, table: Table, rows: Iterable[Mapping[Any, Any]], sign: int) -> None:
     """Count rows of a table of records in (+1) or out (-1)."""
-    if table is schema.estimates:
-        totals, hours, days = _speech(rows), schema.speech_hours, schema.speech_days
-    elif table is schema.coverage:
-        totals, hours, days = _coverage(rows), schema.coverage_hours, schema.coverage_days
-    else:
+    if table not in _ROLL_UPS:
         return
+    count, hours, days = _ROLL_UPS[table]
+    totals = count(rows)
     by_hour, by_day = {}, dict[tuple[Any, ...], list[int]]()
     for (participant, hour, *rest), values in totals.items():
         day, hour = divmod(hour, 24)
@@ -38,6 +37,8 @@ def apply(connection: Connection, table: Table, rows: Iterable[Mapping[Any, Any]
         key = (participant, day, *rest)
         by_day[key] = [a + b for a, b in zip(by_day[key], values, strict=True)] if key in by_day else values
     for sums, changes in ((hours, by_hour), (days, by_day)):
+        if sums is None:
+            continue
         if sign < 0:
             changes = {key: [-value for value in values] for key, values in changes.items()}
         if changes:
@@ -104,3 +105,21 @@ def _coverage(rows: Iterable[Mapping[str, Any]]) -> Totals:
                 left[index] -= part
             start = until
     return totals
+
+
+def _measures(rows: Iterable[Mapping[str, Any]]) -> Totals:
+    totals: Totals = defaultdict(lambda: [0] * (3 + len(MEASURES)))
+    for row in rows:
+        hour, speech_ms = _local_ms(row, "start") // HOUR_MS, row["speech_ms"]
+        means = row["noise_db"], *(round(row[name] * THOUSAND) for name in MEASURES)
+        values = totals[row["participant"], hour, row["device"], row["method"], row["certain"]]
+        for index, value in enumerate((row["turns"], speech_ms, *(mean * speech_ms for mean in means))):
+            values[index] += value
+    return totals
+
+
+_ROLL_UPS = {
+    schema.estimates: (_speech, schema.speech_hours, schema.speech_days),
+    schema.coverage: (_coverage, schema.coverage_hours, schema.coverage_days),
+    schema.measures: (_measures, None, schema.measure_days),  # its records are hourly already
+}

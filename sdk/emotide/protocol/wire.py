@@ -23,6 +23,7 @@ MAX_CHUNK = 120_000  # bytes of a release in one message
 MAX_RECORDS = 2_000  # in one batch
 WHOLE = 10_000  # a probability of 1
 UNIT = 100  # a weight, or an error, of 1; weights are noisy, so rounding them averages out
+THOUSAND = 1_000  # a voice measure of 1
 
 Name = Label
 Line = Annotated[str, Meta(pattern=r"\A[^\x00]{0,500}\Z")]
@@ -35,6 +36,7 @@ Serial = Annotated[int, Meta(ge=0, lt=2**53)]
 Instant = Annotated[int, Meta(gt=-(2**43), lt=2**43)]  # milliseconds
 Share = Annotated[int, Meta(ge=0, le=WHOLE)]
 Weight = Annotated[int, Meta(ge=-100 * UNIT, le=100 * UNIT)]
+Thousandths = Annotated[int, Meta(ge=-100 * THOUSAND, le=1_000 * THOUSAND)]
 _Label = Annotated[str, Meta(pattern=r"\A[^\x00]{0,64}\Z")]
 Tally = Annotated[dict[_Label, Count], Meta(max_length=9)]
 Totals = Annotated[dict[_Label, Annotated[int, Meta(gt=-(2**31), lt=2**31)]], Meta(max_length=9)]
@@ -144,7 +146,18 @@ class Bridge(Packed, tag=8, frozen=True):
     after: Totals
 
 
-Body = Estimate | SelfReport | Prompt | Coverage | Tombstone | Consent | Withdrawal | Bridge
+class Measures(Packed, tag=9, frozen=True):
+    """The summary of one local hour's voice measures, timed at the last of its turns."""
+
+    turns: Annotated[int, Meta(ge=1, le=10_000)]
+    speech_ms: Annotated[int, Meta(ge=1, le=7_200_000)]
+    noise_db: Annotated[int, Meta(ge=-200, le=50)]
+    method: Name  # only summaries of the same one can be compared
+    # In thousandths, and the order of `emotide.measures.MEASURES`.
+    values: Annotated[tuple[Thousandths, ...], Meta(min_length=6, max_length=6)]
+
+
+Body = Measures | Estimate | SelfReport | Prompt | Coverage | Tombstone | Consent | Withdrawal | Bridge
 
 
 class Record(Packed, frozen=True):
@@ -232,6 +245,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     prompts: PromptSettings = PromptSettings()
     hide_timeline: bool = False
     allow_unverified: bool = False  # store estimates before voice set-up
+    voice_measures: bool = False  # send hourly summaries of them, once the wearer has been told
     sync_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 300.0
 
     @property
@@ -259,6 +273,7 @@ class Health(Packed, frozen=True):
     taught: Tally | None = None  # by class, the self-reports that the running model has learned from
     outdated: Annotated[tuple[Name, ...], Meta(max_length=8)] = ()  # "voice", "reports": to be given again
     voice_unfinished: bool = False  # the voice set-up was begun, and has not heard enough yet
+    measuring: bool = False  # the wearer has been told of voice measures, and the model gives them
 
 
 # From a device.
