@@ -65,7 +65,7 @@ def test_a_backup_restores_whole(stored, tmp_path):
 
 def test_the_database_opens_whole_and_staff_still_get_in(stored, upgraded):
     assert accounts.authenticate(upgraded, "nurse", stored.facts["password"], "127.0.0.1")
-    assert tokens.viewer(upgraded, stored.facts["token"])
+    assert tokens.viewer(upgraded, stored.facts["token"]).writes is False
 
 
 def test_the_bundles_pass_their_checks_and_a_saved_tracker_estimates_as_before(stored):

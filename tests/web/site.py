@@ -74,8 +74,8 @@ class Site:
         visitor.cookies.set(visitor.cookie, sessions.start(self.hub, account), "testserver.local")
         return visitor
 
-    def clinician(self, name, *codes):
-        account = accounts.create(self.hub, name, "clinician")
+    def clinician(self, name, *codes, role="clinician"):
+        account = accounts.create(self.hub, name, role)
         with self.hub.write() as connection:
             connection.execute(
                 schema.accounts.update().filter_by(id=account).values(password_hash=QUICK_HASH)

@@ -97,7 +97,11 @@ def test_every_route_keeps_a_clinician_from_other_participants_and_from_administ
 def test_every_form_needs_its_own_sessions_csrf_token(clinic):
     before = contents(clinic)
     theirs = re.search(r'name="csrf" value="(\w+)"', clinic.signed_in(None).get("/").text)[1]
-    posts = [address for method, _, address in routes(clinic) if method == "POST"]
+    posts = [
+        address
+        for method, _, address in routes(clinic)
+        if method == "POST" and not address.startswith("/api")
+    ]
     for address in [*posts, "/sign-in", "/enter"]:
         for token in ({}, {"csrf": theirs}, {"csrf": "é"}):
             assert clinic.admin.post(address, data={"code": "P002", **token}).status_code == 403, address
@@ -110,7 +114,7 @@ def test_a_token_reads_the_api_and_nothing_else(clinic):
     program = clinic.program()
     for method, _, address in routes(clinic):
         assert program.request(method, address).status_code in (
-            (200,) if address.startswith("/api") else (303, 403)
+            (200,) if address.startswith("/api") and method == "GET" else (303, 403)
         )
 
 

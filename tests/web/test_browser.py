@@ -28,7 +28,11 @@ def clinic(tmp_path_factory):
         accounts.assign(running.hub, 1, ["nurse"])
         for day in range(1, 10):
             notes.add(
-                running.hub, Viewer(account, "nurse", False), 1, f"2026-02-0{day}", "A long note. " * 150
+                running.hub,
+                Viewer(account, "nurse", "clinician"),
+                1,
+                f"2026-02-0{day}",
+                "A long note. " * 150,
             )
         yield running
 
@@ -108,7 +112,13 @@ def test_a_clinician_signs_in_finds_the_change_and_acknowledges_it_by_keyboard(b
 def test_the_report_with_short_notes_is_one_page_on_both_papers(browser, clinic):
     with tab(browser, clinic) as page:
         for day in range(10, 13):
-            notes.add(clinic.hub, Viewer(None, "doctor", True), 1, f"2026-02-{day}", "A short note. " * 14)
+            notes.add(
+                clinic.hub,
+                Viewer(None, "doctor", "administrator"),
+                1,
+                f"2026-02-{day}",
+                "A short note. " * 14,
+            )
         page.goto(sessions.link(clinic.hub, next="/participants/P001/report?days=7"))
         page.wait_for_selector("body[data-drawn]")
         assert page.locator("#trend").bounding_box()["height"] > 380

@@ -63,7 +63,13 @@ def test_the_report_has_a_flag_for_as_long_as_the_shift_lasts_and_whole_notes(pa
     store(clinic.hub, "Long", days([0.1] * 28 + [0.3] * 40))
     text = "A long note. " * 150 + "The end."
     for day in range(10, 17):
-        notes.add(clinic.hub, Viewer(None, "nurse", True), device.row().participant, f"2026-02-{day}", text)
+        notes.add(
+            clinic.hub,
+            Viewer(None, "nurse", "administrator"),
+            device.row().participant,
+            f"2026-02-{day}",
+            text,
+        )
     show(page, "Long/report?days=7")
     expect(page.locator(".sheet .banner.flag")).to_contain_text("Sadness up since 7 Jan 2026")
     expect(page.locator(".sheet .typed")).to_have_text(

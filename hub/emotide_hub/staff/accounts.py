@@ -1,4 +1,4 @@
-"""Administrators and clinicians: their passwords, and their participants."""
+"""Administrators, clinicians and analysts: their passwords, and their participants."""
 
 import functools
 import re
@@ -18,7 +18,7 @@ from emotide_hub.store import database, ledger, schema
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import accounts, assignments, sign_in_attempts
 
-ROLES = ("clinician", "administrator")
+ROLES = ("clinician", "analyst", "administrator")
 PASSWORD_LENGTHS = range(12, 257)
 LIMIT_SECONDS = 15 * 60
 _hasher = argon2.PasswordHasher()
@@ -40,7 +40,7 @@ def create(hub: Hub, name: str, role: str, password: str | None = None) -> int:
     if not re.fullmatch(r"\w[\w.@+-]{0,63}", name):
         raise InputError("an account's name has 1 to 64 letters, digits and . @ + - _, and no spaces")
     if role not in ROLES:
-        raise InputError(f"the role is {' or '.join(ROLES)}")
+        raise InputError(f"the role is one of {', '.join(ROLES)}")
     row = {"name": name, "role": role, "password_hash": None if password is None else _hash(password)}
     with hub.write() as connection:
         add = database.insert(connection, accounts).values(**row, created_at=hub.now())
@@ -114,6 +114,8 @@ def assignable(connection: Connection, name: str) -> int:
     account = connection.execute(select(accounts).filter_by(name=plain(name))).first()
     if account is None:
         raise InputError(f"there is no account named {name[:64]!r}: add it under Accounts first")
+    if account.role == "analyst":
+        raise InputError(f"{account.name!r} is an analyst, who is given whole studies under Accounts")
     if account.disabled:
         raise InputError(f"the account {account.name!r} is disabled: enable it under Accounts first")
     return account.id

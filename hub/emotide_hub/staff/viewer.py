@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select, true
 
 from emotide.errors import InputError
-from emotide_hub.store.schema import accounts, assignments, participants, studies
+from emotide_hub.store.schema import accounts, analyst_studies, assignments, participants, studies
 
 OPERATOR = "(operator)"  # no account can have this name
 
@@ -20,24 +20,43 @@ class NotFound(InputError):
 class Viewer:
     account: int | None
     name: str
-    administrator: bool
+    role: str  # see accounts.ROLES
     needs_password: bool = False
     token: str | None = None  # the name of the API token in use
+    writes: bool = False  # that token has the write scope
 
     @classmethod
-    def of(cls, connection: Connection, account: int | None, token: str | None = None) -> "Viewer | None":
+    def of(
+        cls, connection: Connection, account: int | None, token: Row[Any] | None = None
+    ) -> "Viewer | None":
+        scope = {"token": token.name, "writes": token.writes} if token else {}
         if account is None:
-            return cls(None, OPERATOR, True, token=token)
+            return cls(None, OPERATOR, "administrator", **scope)
         row = connection.execute(select(accounts).where(accounts.c.id == account)).one()
         if row.disabled:
             return None
-        return cls(row.id, row.name, row.role == "administrator", row.password_hash is None, token)
+        return cls(row.id, row.name, row.role, row.password_hash is None, **scope)
+
+    @property
+    def administrator(self) -> bool:
+        return self.role == "administrator"
+
+    @property
+    def read_only(self) -> bool:
+        return self.role == "analyst"
+
+    @property
+    def reads_notes(self) -> bool:
+        """Notes are free text, which may say who a participant is."""
+        return self.role != "analyst"
 
     @property
     def sees(self) -> ColumnElement[bool]:
         """The one condition on `participants` that every query for a viewer carries."""
         if self.administrator:
             return true()
+        if self.role == "analyst":
+            return participants.c.study.in_(select(analyst_studies.c.study).filter_by(account=self.account))
         return participants.c.id.in_(
             select(assignments.c.participant).where(assignments.c.account == self.account)
         )

@@ -16,6 +16,7 @@ from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store.hub import Hub
 
 _bearer = HTTPBearer(auto_error=False, description="From `emotide hub token`, or from the Account page.")
+_READING = ("GET", "HEAD")
 
 
 class Detour(Exception):
@@ -56,7 +57,7 @@ def csrf_token(hub: Hub, secret: str) -> str:
 
 async def genuine_form(request: Request, hub: TheHub) -> FormData:
     """The posted form, once it has proved that one of this hub's pages sent it."""
-    if request.method in ("GET", "HEAD"):
+    if request.method in _READING:
         return FormData()
     form = await request.form(max_files=1, max_fields=2_000)
     sent, expected = str(form.get("csrf", "")).encode(errors="replace"), csrf_token(hub, cookie(request))
@@ -110,9 +111,19 @@ def signed_in(request: Request, hub: TheHub) -> Viewer:
 SignedIn = Annotated[Viewer, Depends(signed_in)]
 
 
-async def member(viewer: SignedIn) -> Viewer:
+async def account_holder(viewer: SignedIn) -> Viewer:
+    """For what concerns only a person's own account."""
     if viewer.needs_password:
         raise Detour("/account")
+    return viewer
+
+
+Holder = Annotated[Viewer, Depends(account_holder)]
+
+
+async def member(request: Request, viewer: Holder) -> Viewer:
+    if viewer.read_only and request.method not in _READING:
+        raise HTTPException(403, "an analyst can read, but change nothing")
     return viewer
 
 
@@ -132,14 +143,17 @@ def administrators_router(prefix: str) -> APIRouter:
 def caller(
     request: Request, hub: TheHub, token: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Viewer:
-    """The API only reads, so it takes a session too, for the pages' download links."""
+    """A session may read the API too, for the pages' download links. Only a token may write."""
     viewer = tokens.viewer(hub, token.credentials) if token else sessions.viewer(hub, cookie(request))
     if viewer is None and is_browsing(request):
         raise _sign_in_first(came_from(request))
     if viewer is None or viewer.needs_password:
         raise HTTPException(401, "the API token is missing, wrong or revoked", {"WWW-Authenticate": "Bearer"})
     request.state.viewer = viewer
+    if request.method not in _READING and not viewer.writes:
+        raise HTTPException(403, "this needs a token with the write scope, from the Account page")
     return viewer
 
 
 Caller = Annotated[Viewer, Depends(caller)]
+Writer = Caller  # on any route but a GET

@@ -58,6 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     inviting.add_argument("--phone", action="store_true", help="print the link for the wearer's own phone")
     parsers["app"].add_argument("--out", type=Path, metavar="DIR", help="the root of the server at --app-url")
     parsers["token"].add_argument("--name", default="command line", help="shown where tokens are revoked")
+    parsers["token"].add_argument("--write", action="store_true", help="let it import outcomes too")
     parsers["recover"].add_argument("account", metavar="ACCOUNT")
     for each in (parsers["backup"], restoring):
         each.add_argument("file", type=Path, metavar="FILE")

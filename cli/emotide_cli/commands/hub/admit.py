@@ -23,8 +23,8 @@ def invite(arguments: argparse.Namespace) -> None:
 
 def token(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data, new=True) as hub:
-        secret = tokens.create(hub, arguments.name)
-        audit.record_command(hub, "create token", detail=arguments.name)
+        secret = tokens.create(hub, arguments.name, writes=arguments.write)
+        audit.record_command(hub, "create token", detail=arguments.name + ", which writes" * arguments.write)
     print(secret)
 
 

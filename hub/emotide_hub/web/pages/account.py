@@ -8,7 +8,7 @@ from emotide_hub.staff import accounts, sessions, tokens
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.validation import FieldError
 from emotide_hub.web import access, auditor
-from emotide_hub.web.access import Fields, Member, RowId, SignedIn, TheHub
+from emotide_hub.web.access import Fields, Holder, RowId, SignedIn, TheHub
 from emotide_hub.web.pages import sign_in
 from emotide_hub.web.pages.rendering import page, public_url, redirect
 
@@ -37,13 +37,16 @@ def change_password(request: Request, hub: TheHub, viewer: SignedIn, fields: Fie
 
 
 @router.post("/tokens")
-def create_token(request: Request, hub: TheHub, viewer: Member, fields: Fields) -> Response:
+def create_token(request: Request, hub: TheHub, viewer: Holder, fields: Fields) -> Response:
+    writes = "writes" in fields
+    request.state.detail = "reads and writes" if writes else "reads"
     with validation.field("name"):
-        return _page(request, hub, viewer, tokens.create(hub, fields.get("name", ""), viewer.account))
+        secret = tokens.create(hub, fields.get("name", ""), viewer.account, writes=writes)
+    return _page(request, hub, viewer, secret)
 
 
 @router.post("/tokens/{token}/revoke")
-def revoke_token(token: RowId, request: Request, hub: TheHub, viewer: Member) -> Response:
+def revoke_token(token: RowId, request: Request, hub: TheHub, viewer: Holder) -> Response:
     tokens.revoke(hub, viewer, token)
     return redirect(request, "/account")
 

@@ -1,5 +1,6 @@
 """Everyone's accounts."""
 
+from collections.abc import Collection
 from typing import Any
 
 from fastapi import Request, Response
@@ -7,11 +8,12 @@ from sqlalchemy import Row, func, select
 
 from emotide.errors import InputError
 from emotide_hub import validation
-from emotide_hub.staff import accounts, sessions
+from emotide_hub.enrolment import studies
+from emotide_hub.staff import accounts, analysts, sessions
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store import schema
 from emotide_hub.web import edits
-from emotide_hub.web.access import Fields, Member, TheHub, administrators_router
+from emotide_hub.web.access import Fields, Form, Member, TheHub, administrators_router
 from emotide_hub.web.pages.rendering import page, public_url, redirect
 
 router = administrators_router("")
@@ -45,6 +47,21 @@ def disable_account(name: str, request: Request, hub: TheHub, viewer: Member) ->
     return redirect(request, "/accounts")
 
 
+@router.post("/accounts/{name}/studies")
+def change_analysts_studies(name: str, request: Request, hub: TheHub, form: Form, fields: Fields) -> Response:
+    with hub.read() as connection:
+        account, names = accounts.find(connection, name), studies.names(connection)
+        current = _ticks(names, analysts.granted(connection)[account.id])
+    changes = edits.changes(fields, _ticks(names, form.getlist("study")), current)
+    request.state.detail = ", ".join(f"{'+' if given else '-'}{study}" for study, given in changes.items())
+    analysts.grant(hub, name, changes)
+    return redirect(request, "/accounts")
+
+
+def _ticks(names: list[str], ticked: Collection[object]) -> dict[str, bool]:
+    return {name: name in ticked for name in names}
+
+
 def _another(hub: TheHub, viewer: Viewer, name: str) -> Row[Any]:
     """So that the last administrator cannot shut everyone out."""
     with hub.read() as connection:
@@ -59,7 +76,15 @@ def _page(request: Request, hub: TheHub, name: str = "", path: str = "") -> Resp
     caseload = select(func.count()).where(schema.assignments.c.account == table.c.id).scalar_subquery()
     with hub.read() as connection:
         rows = connection.execute(select(table, caseload.label("caseload")).order_by(table.c.name)).all()
+        names, granted = studies.names(connection), analysts.granted(connection)
+    ticks = {row.id: _ticks(names, granted[row.id]) for row in rows if row.role == "analyst"}
     link = path and public_url(request) + path
     return page(
-        request, "accounts.html", accounts=rows, name=name, link=link, link_seconds=sessions.LINK_SECONDS
+        request,
+        "accounts.html",
+        accounts=rows,
+        ticks=ticks,
+        name=name,
+        link=link,
+        link_seconds=sessions.LINK_SECONDS,
     )

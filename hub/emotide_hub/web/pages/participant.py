@@ -47,13 +47,15 @@ router = APIRouter(
 
 
 @router.get("")
-def view_participant(request: Request, hub: TheHub, person: Person, period: Shown) -> Response:
-    return page(request, "participant.html", **_timeline(hub, person, period))
+def view_participant(
+    request: Request, hub: TheHub, viewer: Member, person: Person, period: Shown
+) -> Response:
+    return page(request, "participant.html", **_timeline(hub, viewer, person, period))
 
 
 @router.get("/report")
-def view_report(request: Request, hub: TheHub, person: Person, period: Shown) -> Response:
-    return page(request, "report.html", **_timeline(hub, person, period))
+def view_report(request: Request, hub: TheHub, viewer: Member, person: Person, period: Shown) -> Response:
+    return page(request, "report.html", **_timeline(hub, viewer, person, period))
 
 
 @router.get("/pulse")
@@ -91,7 +93,7 @@ def _back(request: Request, person: Row[Any]) -> Response:
     )
 
 
-def _timeline(hub: TheHub, person: Row[Any], period: Period) -> dict[str, Any]:
+def _timeline(hub: TheHub, viewer: Member, person: Row[Any], period: Period) -> dict[str, Any]:
     now, offset, own = hub.now(), 60 * (person.utc_offset or 0), schema.participants.c.id == person.id
     overview = overviews.current(hub, person)
     with hub.read() as connection:
@@ -105,7 +107,7 @@ def _timeline(hub: TheHub, person: Row[Any], period: Period) -> dict[str, Any]:
         classes = list(dict.fromkeys([*study_classes(connection, person.study), *sorted(met)]))
         seen = acknowledgements.load(connection, own)[person.id]
         flags = [(flag, acknowledgements.of(flag, seen)) for flag in overview.flags]
-        written = list(enumerate(notes.listed(connection, person.id), 1))
+        written = list(enumerate(notes.listed(connection, person.id), 1)) if viewer.reads_notes else []
         devices = notices.devices_by_participant(connection, own)[person.id]
         since = zones.start_of(connection, person, max(period.first, period.last + 1 - gaps.LISTED_DAYS))
         before = min(now, zones.start_of(connection, person, period.last + 1), usage.ending(person))
