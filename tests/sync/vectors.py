@@ -11,6 +11,8 @@ from emotide.protocol.broker import Broker
 from emotide.protocol.envelope import UNASKED, Envelope
 from emotide.protocol.invite import Invite
 from emotide.protocol.sealing import Seal
+from emotide.questionnaires.mood import DAILY_MOOD
+from emotide.questionnaires.schedule import Plan
 from tests.fleet import estimate
 
 PATH = Path(__file__).parents[2] / "docs" / "protocol-vectors.json"
@@ -32,7 +34,9 @@ BODIES = [
     wire.Withdrawal(erase=True),
     wire.Coverage("listening", 300_000, None, 41_000, 62_000, 3_000),
     wire.Measures(31, 94_000, -58, "1", (182_400, 6_250, 3_870, 174, 7_310, 12_050)),
+    wire.Answers(DAILY_MOOD.name, DAILY_MOOD.version, 20_833, 3, (1,), 4.0),
 ]
+_PLAN = Plan(NOW_MS - 2 * 86_400_000, (DAILY_MOOD,))
 _RECORDS = [wire.Record(number, 60_000 * number, -300, body) for number, body in enumerate(BODIES)]
 _SERIES = wire.Series(RUN, NOW_MS - 500_000, True, _RECORDS)
 _IDS = [wire.record_id(RUN, record.number) for record in _RECORDS]
@@ -41,7 +45,9 @@ EXCHANGES = [
     (wire.Hello(1), wire.Reply(NOW_MS, 7, 0, False, [], [], None)),
     (
         wire.Batch(7, 0, RUN, 1, wire.Health("model-1", 80), 0, [_SERIES]),
-        wire.Reply(NOW_MS, 7, 1, True, _IDS, [], wire.Desired(2, "stop", wire.Settings(), NOW_MS)),
+        wire.Reply(
+            NOW_MS, 7, 1, True, _IDS, [], wire.Desired(2, "stop", wire.Settings(), NOW_MS, None, _PLAN)
+        ),
     ),
     (wire.ChunkRequest(bytes(32), 0), wire.Chunk(b"part")),
     (wire.Farewell(), None),

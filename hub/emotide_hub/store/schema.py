@@ -134,6 +134,23 @@ refusals = Table(
     _required("last_at", Double),
 )
 
+instruments = Table(  # never changed or deleted, so that answers keep their meaning
+    "instruments", metadata, _key("version", String), _required("definition", JSON)
+)
+
+schedules = Table(  # each questionnaire of a study, for each span of time in which it was asked alike
+    "schedules",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("study", ForeignKey("studies.id"), index=True),
+    _required("name", String),
+    _required("instrument", ForeignKey("instruments.version")),
+    _required("schedule", JSON),
+    Column("high_from", Double),
+    _required("since", Double),
+    Column("until", Double),
+)
+
 
 # What devices record, and its sums.
 
@@ -204,6 +221,17 @@ measures = _records(
     _required("noise_db", Integer),
     _required("method", String),
     *(_required(name, Double) for name in MEASURES),
+)
+answers = _records(  # see wire.Answers
+    "answers",
+    _required("name", String),
+    _required("instrument", String),
+    _required("day", Integer),
+    _required("study_day", Integer),
+    _required("choices", String),  # a JSON array
+    Column("high_from", Double),
+    Column("score", Double),  # null if incomplete
+    _required("high", Boolean),
 )
 consents = _records("consents", _required("version", String))
 withdrawals = _records("withdrawals", _required("erase", Boolean))

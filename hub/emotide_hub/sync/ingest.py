@@ -14,6 +14,7 @@ from emotide.protocol import wire
 from emotide.protocol.sealing import Envelope, Rejected, Seal
 from emotide.protocol.zones import by_name
 from emotide_hub.enrolment import devices, logins, participants, redeem, studies, zones
+from emotide_hub.questionnaires import plans
 from emotide_hub.release import offers
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import drop_traces, insert
@@ -229,7 +230,8 @@ class _Round:
             self.settings[device.study] = studies.settings(self.connection.execute(query).scalar_one())
         ends_ms = None if device.ends_at is None else round(device.ends_at * 1000)
         offer = offers.offer_for(self.connection, device)
-        return wire.Desired(version, device.order, self.settings[device.study], ends_ms, offer)
+        plan = plans.plan(self.connection, device.study, device.participant)
+        return wire.Desired(version, device.order, self.settings[device.study], ends_ms, offer, plan)
 
     def _update(self, device: Row[Any], **values: Any) -> None:
         self.changed.add(device.id)

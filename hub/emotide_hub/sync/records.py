@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Table, select
 
 from emotide.measures import MEASURES
 from emotide.protocol import wire
+from emotide_hub.questionnaires import instruments
 from emotide_hub.store import schema
 from emotide_hub.store.database import Row, insert_new
 from emotide_hub.sync import sums
@@ -18,6 +19,7 @@ TABLES: dict[type, Table] = {
     wire.Coverage: schema.coverage,
     wire.Bridge: schema.bridges,
     wire.Measures: schema.measures,
+    wire.Answers: schema.answers,
     wire.Consent: schema.consents,
     wire.Withdrawal: schema.withdrawals,
     wire.Tombstone: schema.tombstones,
@@ -72,6 +74,8 @@ class Records:
                 row["weights"] = _encode(weights).decode()
         elif isinstance(body, wire.Measures):
             row.update(zip(MEASURES, (value / wire.THOUSAND for value in row.pop("values")), strict=True))
+        elif isinstance(body, wire.Answers):
+            row["choices"] = _encode(body.choices).decode()
         elif isinstance(body, wire.Prompt) and body.outcome == "not_me":
             row["guess"] = None
         self._rows[TABLES[type(body)]].setdefault((device, id), row)
@@ -91,6 +95,8 @@ class Records:
             prompt.update(
                 {own: None for link, own in _REPEATED.items() if (prompt["device"], prompt[link]) in undone}
             )
+        if answers := self._rows.get(schema.answers):
+            instruments.score(connection, answers.values())
 
         moved = {
             (device, id)

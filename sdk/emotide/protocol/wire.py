@@ -13,6 +13,8 @@ from msgspec import Meta, Raw, Struct
 
 from emotide.bundle.manifest import Label
 from emotide.prompts import PromptSettings
+from emotide.questionnaires.instrument import MAX_OPTIONS, MAX_QUESTIONS
+from emotide.questionnaires.schedule import Plan, ShortName
 
 if TYPE_CHECKING:
     import emotide
@@ -157,7 +159,23 @@ class Measures(Packed, tag=9, frozen=True):
     values: Annotated[tuple[Thousandths, ...], Meta(min_length=6, max_length=6)]
 
 
-Body = Measures | Estimate | SelfReport | Prompt | Coverage | Tombstone | Consent | Withdrawal | Bridge
+class Answers(Packed, tag=10, frozen=True):
+    """To one questionnaire, timed when the wearer sent them."""
+
+    name: ShortName
+    instrument: Name  # its version
+    day: Annotated[int, Meta(ge=0, lt=100_000)]  # local, since 1970, on which it was due
+    study_day: Count
+    # The place of the chosen option for each question, or None where it was skipped.
+    choices: Annotated[
+        tuple[Annotated[int, Meta(ge=0, lt=MAX_OPTIONS)] | None, ...], Meta(max_length=MAX_QUESTIONS)
+    ]
+    high_from: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None  # the study's at the time
+
+
+Body = (
+    Measures | Estimate | SelfReport | Prompt | Coverage | Tombstone | Consent | Withdrawal | Answers | Bridge
+)
 
 
 class Record(Packed, frozen=True):
@@ -259,6 +277,7 @@ class Desired(Packed, frozen=True):
     settings: Settings
     ends_ms: Instant | None = None  # Unix time at which the participant's part ends
     offer: Offer | None = None
+    plan: Plan | None = None  # of questionnaires
 
 
 class Health(Packed, frozen=True):

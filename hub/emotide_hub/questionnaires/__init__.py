@@ -1,0 +1,1 @@
+"""A study's questionnaires: what its devices are to ask, and what was answered."""

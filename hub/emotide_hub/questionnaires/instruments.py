@@ -1,0 +1,45 @@
+"""Every instrument that was ever scheduled, by version, and the scores that they give to answers."""
+
+import json
+from collections.abc import Collection, Iterable
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from emotide.errors import InputError
+from emotide.questionnaires.instrument import Instrument, Result
+from emotide_hub.store import schema
+from emotide_hub.store.database import Row, insert
+
+UNSCORED = Result(None, False)
+
+
+def load(connection: Connection, versions: Iterable[str]) -> dict[str, Instrument]:
+    """Without those that the hub does not know."""
+    query = select(schema.instruments).where(schema.instruments.c.version.in_(set(versions)))
+    return {row.version: msgspec.convert(row.definition, Instrument) for row in connection.execute(query)}
+
+
+def keep(connection: Connection, instrument: Instrument) -> None:
+    values = {"version": instrument.version, "definition": msgspec.to_builtins(instrument)}
+    statement = insert(connection, schema.instruments).values(values).on_conflict_do_nothing()
+    if connection.scalar(statement.returning(schema.instruments.c.version)):
+        # After a restore, devices send answers to an instrument that is newer than the backup.
+        waiting = select(schema.answers).filter_by(instrument=instrument.version)
+        for row in connection.execute(waiting).mappings().all():
+            own = schema.answers.update().filter_by(device=row["device"], id=row["id"])
+            connection.execute(own.values(_result(instrument, dict(row))._asdict()))
+
+
+def score(connection: Connection, rows: Collection[Row]) -> None:
+    """Add `score` and `high` to answers that are about to be stored."""
+    known = load(connection, (row["instrument"] for row in rows))
+    for row in rows:
+        row.update(_result(known.get(row["instrument"]), row)._asdict())
+
+
+def _result(instrument: Instrument | None, row: Row) -> Result:
+    try:
+        return instrument.result(json.loads(row["choices"]), row["high_from"]) if instrument else UNSCORED
+    except InputError:
+        return UNSCORED
