@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,6 +36,8 @@ class Tracker:
         self.model = model
         self.classes = adaptation.check_classes(model, classes)
         self.last_speech: float | None = None  # stream time at which anyone's last utterance ended
+        # Called with each of the wearer's turns that `feed` finds, for a host that compares two models.
+        self.overhear: Callable[[Estimate, Utterance], None] = lambda estimate, utterance: None
         self._state = State(classes=None if classes is None else self.classes)
         self._adapted = self._replay(model, self.classes, {})
         self._converter = audio.Converter()
@@ -278,14 +280,20 @@ class Tracker:
             if profile := self._voice:
                 estimates += map(self._own, self._conversation.hear(self.model, profile, utterance))
             else:
-                estimates += [*map(self._own, self._conversation.settle(math.inf)), self.estimate(utterance)]
+                estimates += map(self._own, self._conversation.settle(math.inf))
+                estimates.append(self._heard(utterance, verified=False))
         estimates += map(
             self._own, self._conversation.settle(math.inf if ended else self._segmenter.position)
         )
         return estimates
 
+    def _heard(self, utterance: Utterance, *, verified: bool) -> Estimate:
+        estimate = self.estimate(utterance, verified=verified)
+        self.overhear(estimate, utterance)
+        return estimate
+
     def _own(self, turn: Turn) -> Estimate:
-        estimate = self.estimate(turn.utterance, verified=True)
+        estimate = self._heard(turn.utterance, verified=True)
         if turn.talk:
             self._recent[_name(estimate)] = (
                 turn.talk,
