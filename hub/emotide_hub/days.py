@@ -30,6 +30,10 @@ def iso(time: float) -> str:
     return clock(time).isoformat(timespec="milliseconds") + "Z"
 
 
+def iso_if_any(time: float | None) -> str | None:
+    return None if time is None else iso(time)
+
+
 def spoken(day: int, *, year: bool = False) -> str:
     """
     >>> spoken(31, year=True)

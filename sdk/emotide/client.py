@@ -14,7 +14,10 @@ from emotide.errors import HubError, InputError
 if TYPE_CHECKING:
     import pandas
 
-Table = Literal["estimates", "reports", "prompts", "coverage"]
+Table = Literal[
+    "estimates", "reports", "prompts", "coverage", "analysis", "answers", "measures", "outcomes",
+    "consents", "devices", "flags", "notes",
+]  # fmt: skip
 
 
 class Filters(TypedDict, total=False):
@@ -24,7 +27,7 @@ class Filters(TypedDict, total=False):
     study: str | None
     since: str | date | None  # ISO 8601, a date or a datetime; without an offset, on the wearer's clock
     before: str | date | None
-    by: Literal["raw", "hour", "day"] | None
+    by: Literal["raw", "hour", "day", "week"] | None
     detail: bool
     unverified: bool | None  # whether such speech counts; by default it is in raw rows, and in no share
 

@@ -2,12 +2,13 @@
 
 import csv
 import json
+import re
 
 import pytest
 
 from emotide_hub import server
-from emotide_hub.datasets import dictionary
 from emotide_hub.staff import tokens
+from emotide_hub.web.tables import TABLES
 from tests.docs.manual import examples, fill_in, shell, text
 from tests.web.lives import enrol
 from tests.web.site import Clock
@@ -48,6 +49,8 @@ def test_the_client_prints_the_reports_and_the_mean_share(run, tmp_path):
 
 
 def test_the_page_has_the_whole_data_dictionary():
-    for columns in (*dictionary.RAW.values(), *dictionary.WINDOWS.values()):
-        for name, meaning in columns.items():
-            assert f"| `{name}` | {meaning} |" in text(PAGE)
+    rows = re.findall(r"^\| (`.*?`) \| (.*) \|$", text(PAGE), re.MULTILINE)
+    described = {(name, meaning) for names, meaning in rows for name in re.findall("`(.*?)`", names)}
+    for table in TABLES.values():
+        for columns in table.columns.values():
+            assert set(columns.items()) <= described

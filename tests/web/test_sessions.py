@@ -61,7 +61,7 @@ def test_an_expired_sign_in_keeps_what_was_typed_for_the_same_person_alone(tabs)
     expect(note(page)).to_be_empty()
 
 
-@pytest.mark.parametrize("control", [("link", "FHIR"), ("button", "Add the note")])
+@pytest.mark.parametrize("control", [("link", "Estimates as FHIR"), ("button", "Add the note")])
 def test_a_download_or_a_form_after_the_end_leads_to_the_sign_in_page_and_back(tabs, control):
     tabs.context.clock.install()
     page = tabs.sign_in("/participants/P001?days=7&until=2026-02-01", 1)

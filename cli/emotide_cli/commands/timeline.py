@@ -4,6 +4,12 @@ import argparse
 import os
 import sys
 
+# As in emotide.client, which is too slow to import for a --help.
+TABLES = (
+    "estimates", "reports", "prompts", "coverage", "analysis", "answers", "measures", "outcomes",
+    "consents", "devices", "flags", "notes",
+)  # fmt: skip
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     whose = parser.add_mutually_exclusive_group(required=True)
@@ -11,10 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     whose.add_argument("--study", metavar="NAME", help="every participant of a study")
     parser.add_argument("--hub", required=True, metavar="URL", help="the hub's address")
     parser.add_argument("--format", choices=["csv", "jsonl", "fhir"], default="csv")
+    parser.add_argument("--table", choices=TABLES, default="estimates")
     parser.add_argument(
-        "--table", choices=["estimates", "reports", "prompts", "coverage"], default="estimates"
+        "--by",
+        choices=["raw", "hour", "day", "week"],
+        help="default: raw, or day for FHIR and analysis",
     )
-    parser.add_argument("--by", choices=["raw", "hour", "day"], help="default: raw, or day for FHIR")
     parser.add_argument("--since", metavar="TIME", help="ISO 8601; without an offset, on the wearer's clock")
     parser.add_argument("--before", metavar="TIME", help="like --since; not included")
     parser.add_argument("--detail", action="store_true", help="add to raw estimates all that shares rest on")

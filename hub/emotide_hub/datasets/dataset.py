@@ -1,28 +1,60 @@
-"""One table of a selection: its columns, and its rows as a stream or a page at a time."""
+"""What a table is, and its columns and rows for one selection, as a stream or a page at a time."""
 
 import base64
 import itertools
-from collections.abc import Iterator
-from typing import Annotated, Any
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 import msgspec
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row
 
 from emotide.errors import InputError
-from emotide_hub.datasets import dictionary, raw, summaries
-from emotide_hub.datasets.dictionary import By, TableName
-from emotide_hub.datasets.raw import Position
+from emotide_hub.datasets import dictionary
+from emotide_hub.datasets.dictionary import CLASSES
 from emotide_hub.datasets.selection import Selection
+from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store.hub import Hub
 
+By = Literal["raw", "hour", "day", "week"]
+Position = tuple[float, str, int]  # what orders one participant's rows
+Rows = Iterator[tuple[Position, dict[str, Any]]]
 _Small = Annotated[int, msgspec.Meta(gt=-(2**31), lt=2**31)]
-_Name = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f-]*\Z")]
+_Key = Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]
+
+
+@dataclass(frozen=True)
+class Table:
+    """All that the API, the download links and the data dictionary need to serve a table."""
+
+    name: str
+    title: str
+    columns: Mapping[By, Mapping[str, str]]  # their meanings, for each `by`; the first is the default
+    rows: Callable[["Dataset", Row[Any], Position | None], Rows]  # one participant's, after a position
+    # What a placeholder in a column's name, such as "(each score)", stands for. Classes need no entry.
+    names: Mapping[str, Callable[[Connection, Selection], list[str]]] = field(default_factory=dict)
+    allowed: Callable[[Viewer], bool] = lambda _: True
+    fhir: Callable[["Dataset"], Iterator[dict[str, Any]]] | None = None  # gives the resources
+    fhir_by: tuple[By, ...] = ("raw",)  # the first is the default
+
+    def grain(self, by: By | None, *, fhir: bool = False) -> By:
+        """`by` or its default, if the table comes in that way."""
+        if fhir and self.fhir is None:
+            raise InputError(f"{self.name} does not come as FHIR")
+        ways = self.fhir_by if fhir else tuple(self.columns)
+        if by is not None and by not in ways:
+            given = " or ".join(way for way in self.columns if way in ways)
+            how = "as raw rows only" if given == "raw" else f"by {given}"
+            raise InputError(f"{'FHIR' if fhir else 'the hub'} gives {self.name} {how}")
+        return by or ways[0]
 
 
 class _Cursor(msgspec.Struct, array_like=True):
     participant: _Small
-    after: tuple[Annotated[float, msgspec.Meta(gt=-1e11, lt=1e11)], _Name, _Small]
+    after: tuple[Annotated[float, msgspec.Meta(gt=-1e11, lt=1e11)], _Key, _Small]
     classes: list[str]  # so that every page has the same columns, and only the first must look for them
+    names: int  # a checksum of the other placeholders' names, which could be too many for an address
 
 
 class Dataset:
@@ -30,20 +62,26 @@ class Dataset:
         self,
         hub: Hub,
         selection: Selection,
-        table: TableName,
+        table: Table,
         by: By,
         *,
         detail: bool = False,
         cursor: str | None = None,
     ) -> None:
-        self._hub, self.selection, self._table, self.by = hub, selection, table, by
-        self._detail, self._cursor = detail, _decode(cursor) if cursor else None
+        self.hub, self.selection, self._table, self.by, self.detail = hub, selection, table, by, detail
+        self._cursor = _decode(cursor) if cursor else None
         self.classes = self._cursor.classes if self._cursor else []
-        if self._cursor is None and dictionary.CLASSES in dictionary.of(table, by):
-            with hub.read() as connection:
+        with hub.read() as connection:
+            if self._cursor is None and CLASSES in table.columns[by]:
                 self.classes = selection.classes(connection)
-        simulated = any(person.simulated for person in selection.participants)
-        self.columns = dictionary.columns(table, by, self.classes, detail=detail, simulated=simulated)
+            self.names = {each: find(connection, selection) for each, find in table.names.items()}
+        self._checksum = zlib.crc32(msgspec.json.encode(self.names))
+        if self._cursor and self._cursor.names != self._checksum:
+            raise InputError("the table's columns have changed since its first page: start again")
+        hidden = [] if any(person.simulated for person in selection.participants) else ["simulated"]
+        hidden += dictionary.DETAIL if by == "raw" and not detail and table.name == "estimates" else []
+        shown = [name for name in table.columns[by] if name not in hidden]
+        self.columns = dictionary.expanded(shown, {CLASSES: self.classes, **self.names})
 
     def rows(self, person: Row[Any] | None = None) -> Iterator[dict[str, Any]]:
         for one in self.selection.participants if person is None else [person]:
@@ -59,21 +97,16 @@ class Dataset:
             if person.id >= first
             for position, row in self._rows(person, after if person.id == first else None)
         )
-        found = list(itertools.islice(everything, limit + 1))
-        more = _encode(_Cursor(*found[limit - 1][:2], self.classes)) if len(found) > limit else None
+        found, more = list(itertools.islice(everything, limit + 1)), None
+        if len(found) > limit:
+            more = _encode(_Cursor(*found[limit - 1][:2], self.classes, self._checksum))
         return [row for _, _, row in found[:limit]], more
 
-    def _rows(self, person: Row[Any], after: Position | None) -> raw.Rows:
-        if self.by == "raw":
-            source = raw.rows(self._hub, self._table, self.selection, person, after, self._detail)
-        else:
-            source = summaries.rows(
-                self._hub, self._table, self.by, self.selection, self.classes, person, after
-            )
-        whose = {"participant": person.code, "simulated": person.simulated}
-        for position, row in source:
+    def _rows(self, person: Row[Any], after: Position | None) -> Rows:
+        whose, columns = {"participant": person.code, "simulated": person.simulated}, self.columns
+        for position, row in self._table.rows(self, person, after):
             row.update(whose)
-            yield position, {column: row.get(column) for column in self.columns}
+            yield position, dict(zip(columns, map(row.get, columns), strict=True))
 
 
 def _encode(cursor: _Cursor) -> str:

@@ -1,10 +1,10 @@
-"""The data dictionary: every column that the API gives, in order. docs/data.md repeats it."""
+"""The columns of what devices record, and those that all tables share. docs/data.md repeats them."""
 
 import functools
+from collections.abc import Mapping
 from typing import Literal
 
-TableName = Literal["estimates", "reports", "prompts", "coverage"]
-By = Literal["raw", "hour", "day"]
+Recorded = Literal["estimates", "reports", "prompts", "coverage"]
 CLASSES = "(each class)"
 WEIGHT, LOW, HIGH = "weight:", "low:", "high:"  # before a class's name
 OUTCOMES = ("answered", "skipped", "not_me", "expired", "undone")
@@ -17,6 +17,7 @@ _WHOSE = {
     "participant": "The participant's code.",
     "utc_offset": "Minutes by which the wearer's clock was ahead of UTC.",
 }
+LISTED = {**_START, **_WHOSE}
 _RECORD = {
     "id": "The record's id, as the device made it.",
     **_WHOSE,
@@ -28,14 +29,14 @@ _WINDOW = {
     "local": "The day or hour on the wearer's clock.",
     **_WHOSE,
 }
-_SIMULATED = {"simulated": "True for a simulated participant. Present only if the selection has one."}
+SIMULATED = {"simulated": "True for a simulated participant. Present only if the selection has one."}
 _ATTRIBUTED = {
     "others_seconds": "Speech that the device took for somebody else's, and dropped.",
     "set_aside_seconds": "Speech that the device could not attribute to anyone, and dropped.",
 }
 _ABOUT = {"estimate": "The id of the estimate that it is about, if any."}
 
-RAW: dict[TableName, dict[str, str]] = {
+RAW: dict[Recorded, dict[str, str]] = {
     "estimates": {
         **_START,
         **_END,
@@ -77,7 +78,7 @@ RAW: dict[TableName, dict[str, str]] = {
         **_ATTRIBUTED,
     },
 }
-WINDOWS: dict[TableName, dict[str, str]] = {
+WINDOWS: dict[Recorded, dict[str, str]] = {
     "estimates": {
         **_WINDOW,
         CLASSES: "That class's share of speech, from 0 to 1; empty where there is too little.",
@@ -105,7 +106,7 @@ WINDOWS: dict[TableName, dict[str, str]] = {
     },
 }
 for _columns in (*RAW.values(), *WINDOWS.values()):
-    _columns.update(_SIMULATED)
+    _columns.update(SIMULATED)
 _TAKEN = {name for columns in (*RAW.values(), *WINDOWS.values()) for name in columns}
 
 
@@ -116,15 +117,17 @@ def class_column(name: str, prefix: str = "") -> str:
     return (prefix or "class:" * taken) + name
 
 
-def of(table: TableName, by: By) -> dict[str, str]:
-    return (RAW if by == "raw" else WINDOWS)[table]
+def expanded(columns: list[str], names: Mapping[str, list[str]]) -> list[str]:
+    """With a column for each of the `names` that a placeholder stands for.
 
-
-def columns(table: TableName, by: By, classes: list[str], *, detail: bool, simulated: bool) -> list[str]:
-    hidden = [*(() if detail or by != "raw" else DETAIL), *(() if simulated else _SIMULATED)]
-    names: list[str] = []
-    for name in of(table, by):
-        if name not in hidden:
-            prefix, each, _ = name.partition(CLASSES)
-            names += [class_column(one, prefix) for one in classes] if each else [name]
-    return names
+    >>> expanded(["start", "low:(each class)", "score:(each)"], {CLASSES: ["joy"], "(each)": ["a", "b"]})
+    ['start', 'low:joy', 'score:a', 'score:b']
+    """
+    found: list[str] = []
+    for column in columns:
+        prefix, bracket, rest = column.partition("(")
+        if bracket + rest == CLASSES:
+            found += [class_column(name, prefix) for name in names[CLASSES]]
+        else:
+            found += [prefix + name for name in names.get(bracket + rest, [""])]
+    return found

@@ -1,4 +1,4 @@
-"""Estimates and self-reports as one FHIR R4 Bundle, streamed."""
+"""A FHIR R4 Bundle, streamed, and the resources of estimates and self-reports."""
 
 import uuid
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 import msgspec
+from sqlalchemy import Row
 
 from emotide_hub import days
 from emotide_hub.datasets.dataset import Dataset
@@ -22,8 +23,8 @@ _BY_AI = {
     "code": "AIAST",
     "display": "Artificial Intelligence asserted",
 }
-_BY_PATIENT = {"system": _HL7 + "v3-ObservationValue", "code": "PATAST", "display": "patient asserted"}
-_TEST_DATA = {"system": _HL7 + "v3-ActReason", "code": "HTEST", "display": "test health data"}
+BY_PATIENT = {"system": _HL7 + "v3-ObservationValue", "code": "PATAST", "display": "patient asserted"}
+TEST_DATA = {"system": _HL7 + "v3-ActReason", "code": "HTEST", "display": "test health data"}
 _UNKNOWN = {"system": _HL7 + "data-absent-reason", "code": "unknown", "display": "Unknown"}
 _CODES = {
     "speech-emotion": "Emotion estimated from speech",
@@ -37,10 +38,10 @@ _CODES = {
 _CHUNK = 200  # resources
 
 
-def chunks(hub: Hub, windows: Dataset, reports: Dataset) -> Iterator[bytes]:
+def chunks(hub: Hub, resources: Iterator[Resource]) -> Iterator[bytes]:
     head = {"resourceType": "Bundle", "type": "collection", "timestamp": days.iso(hub.now())}
     parts, separator = [msgspec.json.encode(head)[:-1] + b',"entry":['], b"\n"
-    for resource in _Writer(hub.fleet, windows, reports).resources():
+    for resource in resources:
         parts.append(
             separator + msgspec.json.encode({"fullUrl": f"urn:uuid:{resource['id']}", "resource": resource})
         )
@@ -51,9 +52,33 @@ def chunks(hub: Hub, windows: Dataset, reports: Dataset) -> Iterator[bytes]:
     yield b"".join(parts) + b"\n]}\n"
 
 
-class _Writer:
-    def __init__(self, fleet: str, windows: Dataset, reports: Dataset) -> None:
-        self._fleet, self._windows, self._reports = fleet, windows, reports
+class Writer:
+    """Names resources alike in every export from one hub, so that a receiver can update what it has."""
+
+    def __init__(self, fleet: str) -> None:
+        self._fleet = fleet
+
+    def id(self, *key: str) -> str:
+        return str(uuid.uuid5(_NAMESPACE, "\n".join((self._fleet, *key))))
+
+    def resource(self, kind: str, *key: str, labels: list[Resource] | None = None) -> Resource:
+        return {"resourceType": kind, "id": self.id(kind, *key)} | (
+            {"meta": {"security": labels}} if labels else {}
+        )
+
+    def reference(self, kind: str, key: str) -> Resource:
+        return {"reference": f"urn:uuid:{self.id(kind, key)}", "display": key}
+
+    def patient(self, person: Row[Any]) -> Resource:
+        identifier = {"system": f"urn:uuid:{self.id('participants')}", "value": person.code}
+        labels = [TEST_DATA] if person.simulated else []
+        return self.resource("Patient", person.code, labels=labels) | {"identifier": [identifier]}
+
+
+class Observations(Writer):
+    def __init__(self, windows: Dataset, reports: Dataset) -> None:
+        super().__init__(windows.hub.fleet)
+        self._windows, self._reports = windows, reports
         self._codes = dict(_CODES)
         for name in windows.classes:
             self._codes[_code("share", name)] = f"Share of speech estimated as {name}"
@@ -64,14 +89,13 @@ class _Writer:
         yield self._code_system()
         models: set[str] = set()
         for person in self._windows.selection.participants:
-            test = [_TEST_DATA] if person.simulated else []
-            identifier = {"system": f"urn:uuid:{self._id('participants')}", "value": person.code}
-            yield self._resource("Patient", person.code, labels=test) | {"identifier": [identifier]}
+            test = [TEST_DATA] if person.simulated else []
+            yield self.patient(person)
             for row in self._windows.rows(person):
                 if row["model"] and row["model"] not in models:
                     models.add(row["model"])
                     name = {"name": row["model"], "type": "model-name"}
-                    yield self._resource("Device", row["model"]) | {"deviceName": [name]}
+                    yield self.resource("Device", row["model"]) | {"deviceName": [name]}
                 yield self._window(row, test)
             for row in self._reports.rows(person):
                 if row["time_certain"] and row["source"] != "setup":
@@ -112,45 +136,33 @@ class _Writer:
         key = [row["participant"], self._windows.by, row["local"], str(row["utc_offset"])]
         # With an id of its own, so that a receiver does not overwrite the verified figures with it.
         key += ["unverified"] if (unverified := self._windows.selection.unverified) else []
-        observation = self._resource("Observation", *key, labels=[_BY_AI, *labels]) | {
+        observation = self.resource("Observation", *key, labels=[_BY_AI, *labels]) | {
             # An offline device may still add to a window, and nobody has checked a model's estimate.
             "status": "preliminary",
             "code": self._concept("speech-emotion"),
-            "subject": self._reference("Patient", row["participant"]),
+            "subject": self.reference("Patient", row["participant"]),
             # A FHIR period includes its end.
-            "effectivePeriod": {"start": _local(row, "start"), "end": _local(row, "end", -1)},
+            "effectivePeriod": {"start": local(row, "start"), "end": local(row, "end", -1)},
             "component": components,
         }
         if unverified:
             observation["note"] = [{"text": "Includes speech that was not verified as the patient's."}]
         if row["model"]:
-            observation["device"] = self._reference("Device", row["model"])
+            observation["device"] = self.reference("Device", row["model"])
         return observation | (absent if None in shares.values() else {})
 
     def _report(self, row: dict[str, Any], labels: list[Resource]) -> Resource:
-        patient = self._reference("Patient", row["participant"])
-        return self._resource("Observation", row["participant"], row["id"], labels=[_BY_PATIENT, *labels]) | {
+        patient = self.reference("Patient", row["participant"])
+        return self.resource("Observation", row["participant"], row["id"], labels=[BY_PATIENT, *labels]) | {
             "status": "final",
             "code": self._concept("self-report"),
             "subject": patient,
             "performer": [patient],
-            "effectiveDateTime": _local(row, "start"),
+            "effectiveDateTime": local(row, "start"),
             "valueCodeableConcept": {
                 "coding": [{"system": SYSTEM, "code": _code("class", row["label"]), "display": row["label"]}]
             },
         }
-
-    def _id(self, *key: str) -> str:
-        """The same in every export, so that a receiver can update what it has."""
-        return str(uuid.uuid5(_NAMESPACE, "\n".join((self._fleet, *key))))
-
-    def _resource(self, kind: str, *key: str, labels: list[Resource] | None = None) -> Resource:
-        return {"resourceType": kind, "id": self._id(kind, *key)} | (
-            {"meta": {"security": labels}} if labels else {}
-        )
-
-    def _reference(self, kind: str, key: str) -> Resource:
-        return {"reference": f"urn:uuid:{self._id(kind, key)}", "display": key}
 
     def _concept(self, code: str) -> Resource:
         return {"coding": [{"system": SYSTEM, "code": code, "display": self._codes[code]}]}
@@ -164,7 +176,7 @@ def _quantity(value: float, unit: str) -> Resource:
     return {"value": round(value, 3), "unit": unit, "system": "http://unitsofmeasure.org", "code": unit}
 
 
-def _local(row: dict[str, Any], column: str, seconds: int = 0) -> str:
+def local(row: dict[str, Any], column: str, seconds: int = 0) -> str:
     offset = row["utc_offset"]
     zone = timezone(timedelta(minutes=offset)) if abs(offset) <= 14 * 60 else UTC  # FHIR allows no more
     time = datetime.fromisoformat(row[column]) + timedelta(seconds=seconds)

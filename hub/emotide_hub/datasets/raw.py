@@ -1,36 +1,31 @@
 """A participant's stored records as rows, read a piece at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from sqlalchemy import Row, select, tuple_
 
 from emotide.protocol.wire import UNIT
-from emotide_hub.datasets.dictionary import WEIGHT, TableName, class_column
-from emotide_hub.datasets.selection import Selection
+from emotide_hub.datasets.dataset import Dataset, Position, Rows
+from emotide_hub.datasets.dictionary import WEIGHT, Recorded, class_column
 from emotide_hub.days import iso
 from emotide_hub.store import schema
-from emotide_hub.store.hub import Hub
 from emotide_hub.sync.sums import weights_of
 
-Position = tuple[float, str, int]  # what orders one participant's rows
-Rows = Iterator[tuple[Position, dict[str, Any]]]
 _PIECE = 2_000  # each in its own transaction: a slow download must not hold one open
 
 
-def rows(
-    hub: Hub, name: TableName, selection: Selection, person: Row[Any], after: Position | None, detail: bool
-) -> Rows:
-    table = schema.metadata.tables[name]
-    own = _detailed if detail and name == "estimates" else _OWN_COLUMNS[name]
+def rows(name: Recorded, data: Dataset, person: Row[Any], after: Position | None) -> Rows:
+    table, selection = schema.metadata.tables[name], data.selection
+    own = _detailed if data.detail and name == "estimates" else _OWN_COLUMNS[name]
     key = (table.c.start, table.c.id, table.c.device)
     earliest, latest = selection.span
     while True:
         # Only what the index answers: given more conditions, PostgreSQL expects few rows and sorts them all.
         onward = tuple_(*key) > after if after else table.c.start >= earliest
         query = select(table).where(table.c.participant == person.id, onward, table.c.start <= latest)
-        with hub.read() as connection:
+        with data.hub.read() as connection:
             piece = connection.execute(query.order_by(*key).limit(_PIECE)).all()
         names = table.c.keys()
         for values in piece:
@@ -72,7 +67,7 @@ def _detailed(record: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-_OWN_COLUMNS: dict[TableName, Callable[[dict[str, Any]], dict[str, Any]]] = {
+_OWN_COLUMNS: dict[Recorded, Callable[[dict[str, Any]], dict[str, Any]]] = {
     "estimates": _estimate,
     "reports": lambda record: {name: record[name] for name in ("label", "source", "estimate")},
     "prompts": lambda record: {

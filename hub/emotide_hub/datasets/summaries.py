@@ -7,25 +7,17 @@ from sqlalchemy import Connection, Row, func, select
 
 from emotide_hub import days
 from emotide_hub.datasets import off_time, windows
-from emotide_hub.datasets.dictionary import HIGH, LOW, OUTCOMES, STATES, TableName, class_column
-from emotide_hub.datasets.raw import Position, Rows
-from emotide_hub.datasets.selection import Selection
+from emotide_hub.datasets.dataset import Dataset, Position, Rows
+from emotide_hub.datasets.dictionary import HIGH, LOW, OUTCOMES, STATES, Recorded, class_column
 from emotide_hub.datasets.windows import Window
 from emotide_hub.store import schema
-from emotide_hub.store.hub import Hub
 
 _PIECE = {"hour": 32, "day": 400}  # days
 
 
-def rows(
-    hub: Hub,
-    name: TableName,
-    by: Literal["hour", "day"],
-    selection: Selection,
-    classes: list[str],
-    person: Row[Any],
-    after: Position | None,
-) -> Rows:
+def rows(name: Recorded, data: Dataset, person: Row[Any], after: Position | None) -> Rows:
+    hub, selection, classes = data.hub, data.selection, data.classes
+    by: Literal["hour", "day"] = "hour" if data.by == "hour" else "day"
     first, last = selection.days
     first = max(first, int(after[0] // days.DAY)) if after else first
     with hub.read() as connection:
@@ -92,7 +84,7 @@ def _estimates(window: Window, classes: list[str]) -> dict[str, Any] | None:
     }
 
 
-_OWN_COLUMNS: dict[TableName, Callable[[Window, list[str]], dict[str, Any] | None]] = {
+_OWN_COLUMNS: dict[Recorded, Callable[[Window, list[str]], dict[str, Any] | None]] = {
     "estimates": _estimates,
     "reports": lambda window, classes: (
         {class_column(name): window.reports[name] for name in classes} if window.reports else None

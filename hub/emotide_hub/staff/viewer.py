@@ -51,6 +51,10 @@ class Viewer:
         return self.role != "analyst"
 
     @property
+    def reads_notes(self) -> bool:
+        return True
+
+    @property
     def sees(self) -> ColumnElement[bool]:
         """The one condition on `participants` that every query for a viewer carries."""
         if self.administrator:

@@ -1,23 +1,23 @@
 """The read-only API."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from emotide.errors import InputError
 from emotide.io import tables
 from emotide_hub import days
-from emotide_hub.datasets import dictionary, fhir
-from emotide_hub.datasets.dataset import Dataset
-from emotide_hub.datasets.dictionary import By, TableName
+from emotide_hub.datasets import fhir
+from emotide_hub.datasets.dataset import By, Dataset, Table
 from emotide_hub.datasets.selection import Selection
 from emotide_hub.web import access
 from emotide_hub.web.access import Caller, TheHub
+from emotide_hub.web.tables import TABLES
 
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(access.caller)])
 MAX_PAGE = 10_000
@@ -31,7 +31,7 @@ class Asked(BaseModel):
     study: str | None = Field(None, description="A study's name: all of its participants that you may see.")
     since: str | None = Field(None, description="ISO 8601; without an offset, on the wearer's clock.")
     before: str | None = Field(None, description="Like `since`; not included.")
-    by: By | None = Field(None, description="The default is `raw`, or `day` for FHIR.")
+    by: By | None = Field(None, description="The default is `raw`, or `day` where there are no raw rows.")
     format: Literal["json", "csv", "jsonl", "fhir"] = Field("json", description="Only `json` is paged.")
     detail: bool = Field(False, description="Add to raw estimates all that their shares rest on.")
     unverified: bool | None = Field(
@@ -56,13 +56,18 @@ class Participant(BaseModel):
     erased: str | None
 
 
+def _table(table: Annotated[str, Path(json_schema_extra={"enum": list(TABLES)})]) -> Table:
+    if table not in TABLES:
+        raise InputError(f"there is no table {table[:64]!r}; the tables are {', '.join(TABLES)}")
+    return TABLES[table]
+
+
+Named = Annotated[Table, Depends(_table)]
+
+
 @router.get("/participants")
 def list_participants(request: Request, hub: TheHub, viewer: Caller) -> list[Participant]:
     """The participants that you may see."""
-
-    def when(time: float | None) -> str | None:
-        return None if time is None else days.iso(time)
-
     with hub.read() as connection:
         people = viewer.participants(connection)
     request.state.people = [row.code for row in people]
@@ -71,18 +76,22 @@ def list_participants(request: Request, hub: TheHub, viewer: Caller) -> list[Par
             participant=row.code,
             study=row.study_name,
             simulated=row.simulated,
-            ends=when(row.ends_at),
-            withdrawn=when(row.withdrawn_at),
-            erased=when(row.erased_at),
+            ends=days.iso_if_any(row.ends_at),
+            withdrawn=days.iso_if_any(row.withdrawn_at),
+            erased=days.iso_if_any(row.erased_at),
         )
         for row in people
     ]
 
 
 @router.get("/dictionary")
-def view_dictionary() -> dict[str, dict[TableName, dict[str, str]]]:
-    """The meaning of each column, in raw rows and in rows by hour or day."""
-    return {"raw": dictionary.RAW, "windows": dictionary.WINDOWS}
+def view_dictionary() -> dict[str, dict[str, Mapping[str, str]]]:
+    """The meaning of each table's columns, in raw rows and in rows by hour, day or week."""
+    kinds: dict[str, By] = {"raw": "raw", "windows": "day"}
+    return {
+        kind: {name: table.columns[by] for name, table in TABLES.items() if by in table.columns}
+        for kind, by in kinds.items()
+    }
 
 
 @router.get("/openapi.json", include_in_schema=False)
@@ -96,20 +105,20 @@ def view_openapi(request: Request) -> dict[str, Any]:
     responses={200: {"content": {media: {} for media in _MEDIA.values()}}},
 )
 def export_data(
-    request: Request, table: TableName, asked: Annotated[Asked, Query()], hub: TheHub, viewer: Caller
+    request: Request, table: Named, asked: Annotated[Asked, Query()], hub: TheHub, viewer: Caller
 ) -> Response:
-    """One table, in order of participant and time. FHIR holds both the estimates and the self-reports."""
+    """One table, in order of participant and time. As FHIR, the estimates come with the self-reports."""
     request.state.subject = asked.participant or asked.study
     for name in request.query_params:
         if len(request.query_params.getlist(name)) > 1:  # only the last would count
             raise InputError(f"give {name} once")
+    if not table.allowed(viewer):
+        raise HTTPException(403, f"your account may not read {table.name}")
     with hub.read() as connection:
         selection = Selection.of(
             connection, viewer, asked.participant, asked.study, asked.since, asked.before, asked.unverified
         )
-    by = asked.by or ("day" if asked.format == "fhir" else "raw")
-    if asked.format == "fhir" and (table != "estimates" or by == "raw"):
-        raise InputError("FHIR gives estimates by hour or day, with the self-reports beside them")
+    by = table.grain(asked.by, fhir=asked.format == "fhir")
     if asked.format != "json" and asked.cursor:
         raise InputError("only json is paged, so no other format takes a cursor")
     data = Dataset(hub, selection, table, by, detail=asked.detail, cursor=asked.cursor)
@@ -121,15 +130,15 @@ def export_data(
 
     request.state.people = [person.code for person in selection.participants]
     body: Any
-    if asked.format == "fhir":
-        body = fhir.chunks(hub, data, Dataset(hub, selection, "reports", "raw"))
+    if asked.format == "fhir" and table.fhir:
+        body = fhir.chunks(hub, table.fhir(data))
     elif asked.format == "csv":
         body = tables.csv_chunks(_noting_whose(request, data), data.columns)
     else:
         body = tables.jsonl_chunks(_noting_whose(request, data))
     whose = re.sub(r"[^A-Za-z0-9-]", "_", asked.participant or asked.study or "")
     whose += "-with-unverified" if asked.unverified else ""
-    name = f"{whose}-{table}-{by}.{'fhir.json' if asked.format == 'fhir' else asked.format}"
+    name = f"{whose}-{table.name}-{by}.{'fhir.json' if asked.format == 'fhir' else asked.format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return StreamingResponse(body, headers=headers, media_type=_MEDIA[asked.format])
 

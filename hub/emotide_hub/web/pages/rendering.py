@@ -12,6 +12,7 @@ from emotide.protocol.refusals import explain_refusals
 from emotide_hub import days, wording
 from emotide_hub.web import access, edits
 from emotide_hub.web.pages import alerts
+from emotide_hub.web.tables import TABLES
 
 PAGE = 500  # rows
 Skip = Annotated[int, Query(ge=0)]  # rows before the page
@@ -39,6 +40,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_templates.globals["tables"] = list(TABLES.values())
 _templates.filters.update(
     ago=wording.ago,
     stamp=edits.stamp,

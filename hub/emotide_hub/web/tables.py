@@ -1,0 +1,18 @@
+"""Every table that the API, the download links and the data dictionary serve."""
+
+from emotide_hub.datasets import devices, notes, records
+from emotide_hub.datasets.dataset import Table
+from emotide_hub.flags import table as flags
+
+TABLES: dict[str, Table] = {
+    table.name: table
+    for table in (
+        records.ESTIMATES,
+        records.REPORTS,
+        records.PROMPTS,
+        records.COVERAGE,
+        flags.TABLE,
+        notes.TABLE,
+        devices.TABLE,
+    )
+}
