@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from emotide.language import _
 from emotide.model import Model
 from emotide_agent.agent import Agent
 from emotide_agent.audio.microphone import Microphone
@@ -30,7 +31,7 @@ def listen(state: Path, model: Model | None, device: str | None, pins: dict[str,
         if pins:
             stack.enter_context(Buttons(controls, pins))
         if sys.stdin and sys.stdin.isatty():
-            print(f"The wearer's page: {page.link}")
+            print(agent.view.catalogue.say(_("The wearer's page: {link}", link=page.link)))
             if sys.platform != "win32":  # or, started with &, it would be stopped as it reads
                 signal.signal(signal.SIGTTIN, signal.SIG_IGN)
             Terminal(controls, sys.stdin, sys.stdout)
@@ -43,7 +44,7 @@ def listen(state: Path, model: Model | None, device: str | None, pins: dict[str,
         agent.run()
         watchdog.notify("STOPPING=1")
         if agent.view.hold == "erased":
-            print(f"Stopped: {EXPLANATIONS['erased']}.")
+            print(agent.view.catalogue.say(_("Stopped: {reason}.", reason=EXPLANATIONS["erased"])))
         else:
             agent.link.drain(2)
 

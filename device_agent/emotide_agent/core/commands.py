@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 import msgspec
 
 from emotide.errors import InputError
+from emotide.language import _
 from emotide.protocol import wire
 from emotide_agent.core.core import Core
 from emotide_agent.core.permission import EXPLANATIONS, FINAL
@@ -45,7 +46,7 @@ class Commands:
         """Accept the consent text whose `View.consent_version` this is."""
         with self._acting(before_consent=True) as core:
             if version != core.settings.consent_version:
-                raise InputError("the consent text has just changed: please read it again")
+                raise InputError(_("the consent text has just changed: please read it again"))
             core.device.permission.consent(version)
 
     def answer(self, label: str, question: str | None = None) -> None:
@@ -94,9 +95,9 @@ class Commands:
         """
         with self._acting(label=label) as core:
             if core.hold() == "paused":
-                raise InputError("resume listening first")
+                raise InputError(_("resume listening first"))
             if core.tracker.model.manifest.speaker is None:
-                raise InputError(f"model {core.tracker.model.id} has no speaker check to set up")
+                raise InputError(_("model {id} has no speaker check to set up", id=core.tracker.model.id))
             core.start_task(label, low=low)
 
     def finish_voice(self) -> None:
@@ -166,8 +167,11 @@ class Commands:
             if hold is not None and (hold in FINAL or (hold == "consent" and not before_consent)):
                 raise InputError(EXPLANATIONS[hold])
             if question is not None and question != core.reports.question:
-                raise InputError("that question has expired")
+                raise InputError(_("that question has expired"))
             if label is not None and label not in core.tracker.classes:
-                raise InputError(f"{label[:64]!r} is not one of {', '.join(core.tracker.classes)}")
+                classes = ", ".join(core.tracker.classes)
+                raise InputError(
+                    _("{label} is not one of {classes}", label=repr(label[:64]), classes=classes)
+                )
             yield core
             core.sync.hurry()

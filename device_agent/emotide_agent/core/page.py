@@ -1,6 +1,7 @@
 """What the wearer's page reads, on any host: the present state, and today hour by hour."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +24,8 @@ class Hour:
 def state(core: Core) -> dict[str, Any]:
     """The view, with the present and whatever else changes too often to be in it."""
     present = {"monotonic": core.time.monotonic, "now": core.time.now(), "unsent": core.outbox.unsent}
-    return msgspec.structs.asdict(core.view) | present | {"withdrawal": _withdrawal(core)}
+    view = msgspec.structs.asdict(core.view) | {"catalogue": core.view.catalogue.version}
+    return view | present | {"withdrawal": _withdrawal(core)}
 
 
 def _withdrawal(core: Core) -> dict[str, bool] | None:
@@ -74,3 +76,10 @@ def _weights(body: wire.Estimate) -> dict[str, float]:
         return {body.label or "": body.speech_ms}
     parts = zip(body.probabilities, body.weights, strict=True)
     return {name: body.speech_ms * weight / wire.UNIT for name, weight in parts}
+
+
+READS: dict[str, Callable[[Core], object]] = {
+    "state": state,
+    "today": today,
+    "catalogue": lambda core: core.view.catalogue,
+}

@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from emotide.errors import InputError
+from emotide.language import _
 from emotide.protocol import wire
 from emotide_agent.core.outbox import Outbox
 from emotide_agent.core.time import Time
@@ -14,13 +15,13 @@ Hold = Literal["erased", "withdrawn", "stopped", "ended", "consent", "paused", "
 LONGEST_PAUSE = 7 * 86_400  # seconds; a longer one is "until resumed"
 FINAL: tuple[Hold, ...] = ("erased", "withdrawn", "stopped", "ended")
 EXPLANATIONS: dict[Hold, str] = {
-    "erased": "the study has ordered this device erased",
-    "withdrawn": "the wearer has withdrawn",
-    "stopped": "the study has stopped this device",
-    "ended": "the participant's end date has passed",
-    "consent": "the wearer has not accepted the current consent text",
-    "paused": "the wearer has paused",
-    "voice": "voice set-up has not been done",
+    "erased": _("the study has ordered this device erased"),
+    "withdrawn": _("the wearer has withdrawn"),
+    "stopped": _("the study has stopped this device"),
+    "ended": _("the participant's end date has passed"),
+    "consent": _("the wearer has not accepted the current consent text"),
+    "paused": _("the wearer has paused"),
+    "voice": _("voice set-up has not been done"),
 }
 
 
@@ -75,7 +76,9 @@ class Permission:
 
     def pause(self, seconds: float | None) -> None:
         if seconds is not None and not 0 < seconds <= LONGEST_PAUSE:
-            raise InputError(f"a pause lasts up to 7 days, or until resumed; not {seconds} s")
+            raise InputError(
+                _("a pause lasts up to 7 days, or until resumed; not {seconds} s", seconds=seconds)
+            )
         self._replace(Pause(seconds, self._time.now(), self._time.reading.boot, self._time.monotonic))
 
     def resume(self) -> None:

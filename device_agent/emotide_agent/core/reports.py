@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from emotide.errors import InputError
 from emotide.estimate import Estimate
+from emotide.language import _
 from emotide.prompts import Outcome, Prompt, PromptPolicy
 from emotide.protocol import wire
 from emotide.state import Report
@@ -78,7 +79,7 @@ class SelfReports:
             record = self._record(estimate)
             self.policy.drop(estimate)
         else:
-            raise InputError("nothing has been heard in the last minute or so")
+            raise InputError(_("nothing has been heard in the last minute or so"))
         self._outbox.add(wire.Tombstone(record))
         answers = [answer for answer in self._wearer.choices.answers if answer.estimate == record]
         for answer in answers:
@@ -88,7 +89,7 @@ class SelfReports:
     def undo(self, record: str | None) -> None:
         answer = next((a for a in reversed(self._wearer.choices.answers) if record in (None, a.record)), None)
         if answer is None:
-            raise InputError("there is no such answer to undo")
+            raise InputError(_("there is no such answer to undo"))
         self._unlearn([answer.report])
         self._retract(answer)
         self._wearer.save()

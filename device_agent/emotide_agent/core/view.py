@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from emotide.language import Catalogue
 from emotide.protocol import wire
 from emotide_agent.core.permission import Hold
 from emotide_agent.core.voice import Progress, Setup
@@ -17,6 +18,7 @@ class View(Struct, frozen=True, kw_only=True):
     answers: tuple[Answer, ...]  # the latest, newest first
     classes: tuple[str, ...]
     settings: wire.Settings
+    catalogue: Catalogue  # the wearer's language, in which the settings' texts are already
     consent_version: str
     consented: bool  # to any text
     ends_ms: int | None  # Unix time

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from emotide.audio import RATE, Converter, Floats
+from emotide.language import _
 from emotide_agent.source import Sound
 
 CALM = "neutral"  # the class that calm talk teaches
@@ -17,13 +18,13 @@ ENOUGH, ENOUGH_EMOTION = 10, 5  # of speech, for a task to count as done
 PUT_OFF = 86_400
 
 CUES = {
-    None: "Talk calmly of something that stirs no feeling: your way to the shops, or how you cook a meal.",
-    "anger": 'Tell off someone who has let you down again: "I asked you three times. I have had enough."',
-    "happiness": 'Tell a friend some very good news: "You will never guess what happened. It worked!"',
-    "sadness": 'Speak of a small let-down, such as a trip called off: "I was so looking forward to it."',
-    CALM: "Say evenly what is in the room around you.",
+    None: _("Talk calmly of something that stirs no feeling: your way to the shops, or how you cook a meal."),
+    "anger": _('Tell off someone who has let you down again: "I asked you three times. I have had enough."'),
+    "happiness": _('Tell a friend some very good news: "You will never guess what happened. It worked!"'),
+    "sadness": _('Speak of a small let-down, such as a trip called off: "I was so looking forward to it."'),
+    CALM: _("Say evenly what is in the room around you."),
 }
-OTHER_CUE = "Think of a time when you felt that way, and tell it in the voice that you had then."
+OTHER_CUE = _("Think of a time when you felt that way, and tell it in the voice that you had then.")
 
 
 class Progress(Struct, frozen=True):

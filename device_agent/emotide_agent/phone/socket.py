@@ -8,13 +8,14 @@ from typing import Any
 from pyodide.ffi import create_proxy, to_js
 
 from emotide.errors import HubError
+from emotide.language import _
 from emotide.protocol import wire
 from emotide.protocol.broker import down_topic, up_topic
 from emotide.protocol.envelope import Envelope, Rejected, allowance
 from emotide_agent.phone.sodium import Seal
 from emotide_agent.sync.identity import Identity
 
-OUT_OF_REACH = "the hub is out of reach"
+OUT_OF_REACH = _("the hub is out of reach")
 
 
 class Socket:
@@ -44,7 +45,7 @@ class Socket:
                 self._client.publish(self._topic, to_js(payload))
                 answer = await asyncio.wait_for(answers.get(), patience + allowance(request, payload))
         except TimeoutError:
-            raise HubError("the broker is in reach, but the hub does not answer") from None
+            raise HubError(_("the broker is in reach, but the hub does not answer")) from None
         finally:
             del self._waiting[nonce]
         if answer is None:

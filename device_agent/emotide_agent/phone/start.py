@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from emotide.errors import EmotideError, HubError
+from emotide.language import _
 from emotide.model import load_model
 from emotide.protocol import wire
 from emotide.protocol.invite import Invite
@@ -35,7 +36,7 @@ class Start:
             if not self.enrolled:
                 load_model().check()
             elif identity.Identity.load(self._disk.path).device != invite.device:
-                return "this browser takes part under another invite already, so the new one was not used"
+                return _("this browser takes part under another invite already, so the new one was not used")
         except EmotideError as error:
             return str(error)
         return None
@@ -45,10 +46,13 @@ class Start:
         draft = identity.draft(invite, disk.path)
         await disk.save()
         if disk.full:
-            return "the browser has no room to store anything"
+            return _("the browser has no room to store anything")
         try:
             with closing(Socket(self._browser, draft)) as socket:
-                identity.accept(draft, await _introduce(socket, wire.Enrol(invite.secret)), disk.path)
+                answer = await _introduce(socket, wire.Enrol(invite.secret))
+            if isinstance(answer, wire.Refusal):
+                return answer.reason
+            identity.accept(draft, answer, disk.path)
         except EmotideError as error:
             return str(error)
         await disk.save()
@@ -59,7 +63,7 @@ class Start:
 
 
 async def _introduce(socket: Socket, request: wire.Enrol) -> wire.Answer:
-    for _ in range(TRIES):
+    for _try in range(TRIES):
         with suppress(TimeoutError, HubError):
             await asyncio.wait_for(socket.ready.wait(), PATIENCE)
             return await socket.ask(request, PATIENCE)

@@ -98,17 +98,17 @@ class Tab:
             try:
                 self._commands.obey(Request.parse(body.encode()))
             except InputError as error:
-                reply = {"error": str(error)}
+                reply = {"error": self._core.view.catalogue.say(error)}
             await self._disk.save()
         with self._turn() as core:
             if path == "check":
                 self._hearing.check = "waiting"
-            elif path == "today":
-                reply = page.today(core)
             elif path == "state":
                 phone = {"background": self._notes.background, "check": self._hearing.check}
                 fault = None if core.view.hold else self._hearing.fault or core.view.fault
                 reply = page.state(core) | {"fault": fault, "phone": phone | {"full": self._disk.full}}
+            elif path in page.READS:
+                reply = page.READS[path](core)
         return msgspec.json.encode(reply).decode()
 
     def _read(self) -> Reading:

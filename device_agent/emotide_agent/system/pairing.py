@@ -21,6 +21,7 @@ import psutil
 
 from emotide.errors import InputError
 from emotide.io.files import write_private
+from emotide.language import _
 from emotide_agent.system.folder import CERTIFICATE, PAGE, PAIRING, Folder
 
 LOOPBACK = "127.0.0.1"
@@ -91,9 +92,16 @@ def _check_port(folder: Folder, host: str, port: int) -> bool:
             own = _certificate((folder.path / CERTIFICATE).read_text())
             if own == _certificate(ssl.get_server_certificate((LOOPBACK, port), timeout=5)):
                 return True
-        cause = "another program is using it" if error.errno == errno.EADDRINUSE else "the system refuses it"
-        advice = "choose another with 'emotide agent pair --port'"
-        raise InputError(f"a phone cannot be served on port {port}, as {cause}: {advice}") from None
+        cause = (
+            _("another program is using it")
+            if error.errno == errno.EADDRINUSE
+            else _("the system refuses it")
+        )
+        advice = _("choose another with 'emotide agent pair --port'")
+        values = {"port": port, "cause": cause, "advice": advice}
+        raise InputError(
+            _("a phone cannot be served on port {port}, as {cause}: {advice}", **values)
+        ) from None
     return False
 
 
@@ -107,7 +115,7 @@ def _network_address() -> str:
         for entry in addresses:
             if name in running and entry.family == socket.AF_INET and not entry.address.startswith("127."):
                 return entry.address
-    raise InputError("this device is on no network that a phone could share")
+    raise InputError(_("this device is on no network that a phone could share"))
 
 
 def _self_signed(host: str) -> bytes:

@@ -22,6 +22,7 @@ import msgspec
 import segno
 
 from emotide.errors import EmotideError
+from emotide.language import _
 from emotide_agent.controls import Controls
 from emotide_agent.core import page
 from emotide_agent.core.commands import Request
@@ -34,13 +35,16 @@ log = logging.getLogger(__name__)
 LARGEST_REQUEST = 2_000  # bytes
 VISITORS = 16  # connections at once
 LINGER = 60  # seconds for which an ended pairing is still answered, to say that it has ended
-WRONG_LINK = "this link is wrong, or no longer works"
-ENDED = "this phone's pairing has ended: pair it again to use the page"
-NOTICE = '<!doctype html><meta name="viewport" content="width=device-width"><title>emotide</title><p>{}.'
+WRONG_LINK = _("this link is wrong, or no longer works")
+ENDED = _("this phone's pairing has ended: pair it again to use the page")
+NOTICE = (
+    '<!doctype html><meta name="viewport" content="width=device-width"><title>emotide</title><p dir=auto>{}'
+)
 STATIC = {
     "": ("index.html", "text/html"),
     "page.css": ("page.css", "text/css"),
     "page.js": ("page.js", "text/javascript"),
+    "words.js": ("words.js", "text/javascript"),
 }
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
@@ -52,7 +56,7 @@ HEADERS = {
 
 class Page:
     def __init__(self, controls: Controls) -> None:
-        self._controls, self._folder = controls, controls.agent.folder
+        self._controls, self.agent, self._folder = controls, controls.agent, controls.agent.folder
         self._paired: _Server | None = None
         self._refused: Endpoint | None = None
         self._changing = threading.Lock()
@@ -67,11 +71,11 @@ class Page:
         self._folder.save(PAGE, msgspec.json.encode(self._local.endpoint))
         self.link = self._local.endpoint.link
         self.follow_pairing()
-        self._controls.agent.chores.append(self.follow_pairing)
+        self.agent.chores.append(self.follow_pairing)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._controls.agent.chores.remove(self.follow_pairing)
+        self.agent.chores.remove(self.follow_pairing)
         for server in filter(None, (self._local, self._paired)):
             server.close()
 
@@ -97,11 +101,11 @@ class Page:
     def read(self, name: str) -> tuple[bytes, str] | None:
         if name in STATIC:
             return (Path(__file__).parent / "static" / STATIC[name][0]).read_bytes(), STATIC[name][1]
-        if name not in ("state", "today"):
+        if name not in page.READS:
             return None
-        with self._controls.agent.turn() as core:
+        with self.agent.turn() as core:
             paired = {"paired": (self._folder.path / PAIRING).exists(), "unserved": self._refused is not None}
-            shown = page.state(core) | paired if name == "state" else page.today(core)
+            shown = page.state(core) | paired if name == "state" else page.READS[name](core)
         return msgspec.json.encode(shown), "application/json"
 
     def act(self, body: bytes, *, local: bool) -> dict[str, Any]:
@@ -178,10 +182,10 @@ class _Handler(BaseHTTPRequestHandler):
             try:
                 result = self.server.page.act(body, local=self.server.tls is None)
             except EmotideError as error:
-                self._refuse(HTTPStatus.BAD_REQUEST, str(error))
+                self._refuse(HTTPStatus.BAD_REQUEST, error)
             except OSError:
                 log.exception("the wearer's page could not be obeyed")
-                self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "the device could not save that")
+                self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, _("the device could not save that"))
             else:
                 self._send(HTTPStatus.OK, msgspec.json.encode(result), "application/json")
 
@@ -196,9 +200,14 @@ class _Handler(BaseHTTPRequestHandler):
     def _refuse_link(self) -> None:
         self._refuse(HTTPStatus.NOT_FOUND, ENDED if self.server.tls else WRONG_LINK)
 
-    def _refuse(self, status: HTTPStatus, reason: str) -> None:
+    def _refuse(self, status: HTTPStatus, cause: str | Exception) -> None:
+        reason = self.server.page.agent.view.catalogue.say(cause)
         if "text/html" in self.headers.get("Accept", ""):  # a person has opened the link
-            self._send(status, NOTICE.format(html.escape(reason.capitalize())).encode(), "text/html")
+            self._send(
+                status,
+                NOTICE.format(html.escape(reason[:1].upper() + reason[1:])).encode(),
+                "text/html",
+            )
         else:
             self._send(status, msgspec.json.encode({"error": reason}), "application/json")
 

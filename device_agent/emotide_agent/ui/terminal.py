@@ -2,22 +2,33 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TextIO
 
 from emotide.errors import InputError
+from emotide.language import _, plain
 from emotide_agent.controls import Controls
 from emotide_agent.core.permission import EXPLANATIONS
 from emotide_agent.core.view import View
 from emotide_agent.core.voice import ENOUGH, Setup
 
-COMMANDS = "skip, not me, undo, pause (an hour), stop (until you resume), resume, voice, withdraw"
+# Translators: typed in the terminal.
+AGREE, SKIP, NOT_ME, UNDO, PAUSE, STOP = _("agree"), _("skip"), _("not me"), _("undo"), _("pause"), _("stop")
+# Translators: typed in the terminal.
+RESUME, VOICE, VOICE_LOW, CANCEL, LATER = _("resume"), _("voice"), _("voice low"), _("cancel"), _("later")
+# Translators: typed in the terminal.
+WITHDRAW, FOR_GOOD = _("withdraw"), _("withdraw for good")
+COMMANDS = _(
+    "{skip}, {not_me}, {undo}, {pause} (an hour), {stop} (until you resume), {resume}, {voice}, {withdraw}",
+    **{word.replace(" ", "_"): word for word in (SKIP, NOT_ME, UNDO, PAUSE, STOP, RESUME, VOICE, WITHDRAW)},
+)
+JOINERS = "\u200c\u200d\u200e\u200f"  # invisible, and part of the spelling or the order of some scripts
 
 
 def printable(text: str) -> str:
     """A study's text, without the control codes that would drive a terminal."""
-    return "".join(c for c in text if c.isprintable() or c in "\n\t")
+    return "".join(c for c in text if c.isprintable() or c in "\n\t" + JOINERS)
 
 
 class Terminal:
@@ -33,90 +44,104 @@ class Terminal:
         own = os.fdopen(os.dup(lines.fileno()), errors="replace")
         threading.Thread(target=self._read, args=(own,), name="terminal", daemon=True).start()
 
-    def _say(self, text: str) -> None:
-        print(printable(text), file=self._screen, flush=True)
+    def _in_words(self, text: str) -> str:
+        return self._agent.view.catalogue.say(text)
+
+    def _say(self, *sentences: str) -> None:
+        print(printable(" ".join(map(self._in_words, sentences))), file=self._screen, flush=True)
 
     def _name(self, label: str | None) -> str:
-        return self._agent.view.settings.class_names.get(label, label) if label else "calm talk"
+        return self._agent.view.settings.class_names.get(label, label) if label else _("calm talk")
 
     def _menu(self) -> str:
         return ", ".join(f"{n} {self._name(label)}" for n, label in enumerate(self._agent.view.classes, 1))
 
     def _show(self, view: View) -> None:
         if view.question not in (None, self._question):
-            self._say(f"\nHow did you feel when you spoke a moment ago? {self._menu()}; skip; not me")
-        before, self._shown, self._question = self._shown, self._situation(view), view.question
+            choices = "; ".join([self._menu(), self._in_words(SKIP), self._in_words(NOT_ME)])
+            self._say("")
+            self._say(_("How did you feel when you spoke a moment ago?"), choices)
+        situation = "\n".join(" ".join(map(self._in_words, line)) for line in self._situation(view))
+        before, self._shown, self._question = self._shown, situation, view.question
         if self._shown != before:
             self._say(self._shown)
 
-    def _situation(self, view: View) -> str:
+    def _situation(self, view: View) -> Iterator[list[str]]:
+        """Lines, of sentences."""
         if view.task:
-            ending = "Press Enter to end early, or type 'cancel'."
-            return f"Recording {self._name(view.task.label)}. {view.task.cue} {ending}"
-        if view.hold == "consent":
+            ending = _("Press Enter to end early, or type '{cancel}'.", cancel=CANCEL)
+            yield [_("Recording {task}.", task=self._name(view.task.label)), view.task.cue, ending]
+        elif view.hold == "consent":
             self._version = view.consent_version
-            return f"{view.settings.consent_text}\n\nType 'agree' to take part."
-        if view.hold is None:
-            text = f"Listening. To say how you feel, type {self._menu()}.\nAlso: {COMMANDS}."
+            yield from ([view.settings.consent_text], [], [_("Type '{agree}' to take part.", agree=AGREE)])
+        elif view.hold is None:
+            yield [_("Listening. To say how you feel, type {classes}.", classes=self._menu())]
+            yield [_("Also: {commands}.", commands=COMMANDS)]
         else:
-            text = f"Not listening: {EXPLANATIONS[view.hold]}."
-        if view.hold == "paused":
-            return f"{text} Type 'resume' to go on."
-        return text + self._offer(view.setup, view.hold) if view.hold in (None, "voice") else text
+            way_on = [_("Type '{resume}' to go on.", resume=RESUME)] if view.hold == "paused" else []
+            yield [_("Not listening: {reason}.", reason=EXPLANATIONS[view.hold]), *way_on]
+        if view.hold in (None, "voice") and not view.task:
+            yield from self._offer(view.setup, view.hold)
 
-    def _offer(self, setup: Setup, hold: str | None) -> str:
-        lines = [""]
-        if last := setup.last:
-            lines.append(f"Heard {last.speech:.0f} s of speech: {'enough' if last.enough else 'too little'}.")
+    def _offer(self, setup: Setup, hold: str | None) -> Iterator[list[str]]:
+        if (last := setup.last) and last.enough:
+            yield [_("Heard {seconds} s of speech: enough.", seconds=round(last.speech))]
+        elif last:
+            yield [_("Heard {seconds} s of speech: too little.", seconds=round(last.speech))]
         if setup.lost:
-            lines.append("Your last recording was cut short: please do it again.")
+            yield [_("Your last recording was cut short. Please do it again.")]
         if setup.again:
-            lines.append("The model is new, and needs to hear you again.")
+            yield [_("The model is new, and needs to hear you again.")]
         if setup.offered or hold:
-            lines.append(
-                f"Next in voice set-up: {self._name(setup.todo[0])}. {setup.cue}" if setup.todo else ""
-            )
-            low = ", on a day when you feel about as usual" if setup.todo[:1] == (None,) else ""
-            low += ", or else 'voice low'" if setup.seconds < ENOUGH else ""
-            later = "" if hold else " Type 'later' to put it off."
-            lines.append(f"Go somewhere alone, and type 'voice'{low}.{later}")
-        return "\n".join(lines)
+            if setup.cue:
+                yield [_("Next in voice set-up: {task}.", task=self._name(setup.todo[0])), setup.cue]
+            steps = [_("Go somewhere alone, and type '{voice}'.", voice=VOICE)]
+            if setup.todo[:1] == (None,):
+                steps.append(_("Only on a day when you feel about as usual."))
+            if setup.seconds < ENOUGH:
+                steps.append(_("If you feel low or upset today, type '{low}'.", low=VOICE_LOW))
+            yield steps if hold else [*steps, _("Type '{later}' to put it off.", later=LATER)]
 
     def _read(self, lines: TextIO) -> None:
         with lines, suppress(OSError):  # a background job may not read the terminal
             for line in lines:
                 try:
-                    self._obey(" ".join(line.casefold().split()))
+                    self._obey(plain(line))
                 except InputError as error:
-                    self._say(f"Not done: {error}.")
+                    self._say(_("Not done: {reason}.", reason=error))
 
-    def _obey(self, word: str) -> None:
+    def _obey(self, typed: str) -> None:
         controls, question = self._controls, self._agent.view.question
         labels = {}
         for number, name in enumerate(self._agent.view.classes, 1):
-            labels[str(number)] = labels[name.casefold()] = labels[self._name(name).casefold()] = name
+            labels[str(number)] = labels[plain(name)] = labels[plain(self._name(name))] = name
         actions: dict[str, Callable[[], None]] = {
-            "agree": lambda: controls.consent(self._version),
-            "skip": lambda: controls.skip(question),
-            "not me": lambda: controls.not_me(question),
-            "undo": controls.undo,
-            "pause": controls.pause,
-            "stop": lambda: controls.pause(None),
-            "resume": controls.resume,
-            "voice": lambda: controls.start_voice(next(iter(self._agent.view.setup.todo), None)),
-            "voice low": lambda: controls.start_voice(low=True),
-            "cancel": controls.cancel_voice,
-            "later": controls.put_off_voice,
-            "withdraw for good": controls.withdraw,
+            AGREE: lambda: controls.consent(self._version),
+            SKIP: lambda: controls.skip(question),
+            NOT_ME: lambda: controls.not_me(question),
+            UNDO: controls.undo,
+            PAUSE: controls.pause,
+            STOP: lambda: controls.pause(None),
+            RESUME: controls.resume,
+            VOICE: lambda: controls.start_voice(next(iter(self._agent.view.setup.todo), None)),
+            VOICE_LOW: lambda: controls.start_voice(low=True),
+            CANCEL: controls.cancel_voice,
+            LATER: controls.put_off_voice,
+            FOR_GOOD: controls.withdraw,
         }
-        if word in labels or word in actions:
-            controls.answer(labels[word], question) if word in labels else actions[word]()
-            replaced = self._agent.view.answers[0].replaced if word in labels else None
-            change = f", in place of {self._name(replaced)}" if replaced else ""
-            self._say(f"Noted: {self._name(labels.get(word, word))}{change}.")
-        elif word == "withdraw":
-            self._say("This cannot be taken back. To go ahead, type 'withdraw for good'.")
+        word = {plain(self._in_words(word)): word for word in (*actions, WITHDRAW)}.get(typed, typed)
+        if typed in labels:
+            controls.answer(labels[typed], question)
+            answer = self._name(labels[typed])
+            if replaced := self._agent.view.answers[0].replaced:
+                answer = _("{answer}, in place of {earlier}", answer=answer, earlier=self._name(replaced))
+            self._say(_("Noted: {answer}.", answer=answer))
+        elif word in actions:
+            actions[word]()
+            self._say(_("Noted: {answer}.", answer=word))
+        elif word == WITHDRAW:
+            self._say(_("This cannot be taken back. To go ahead, type '{command}'.", command=FOR_GOOD))
         elif word:
-            self._say(f"Type {self._menu()}, or one of: {COMMANDS}.")
+            self._say(_("Type {classes}, or one of: {commands}.", classes=self._menu(), commands=COMMANDS))
         elif self._agent.view.task:
             controls.finish_voice()

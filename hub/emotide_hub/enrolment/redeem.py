@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, literal, select
 
+from emotide.language import _
 from emotide.protocol import wire
 from emotide.protocol.sealing import Rejected
 from emotide_hub.enrolment import devices, invitations
@@ -18,21 +19,21 @@ def enrol(hub: Hub, connection: Connection, device: Row[Any], key: bytes, reques
     if not hmac.compare_digest(hashlib.sha256(request.secret).digest(), device.invite_hash):
         raise Rejected("forged")
     if device.public_key not in (None, key):
-        return "this invite has been used by another device"
+        return _("this invite has been used by another device")
     if device.order != "run":
-        return "this invite was cancelled"
+        return _("this invite was cancelled")
     if device.public_key == key:
         return None
     now = hub.now()
     if now > device.invite_expires_at:
-        return "this invite has expired"
+        return _("this invite has expired")
 
     # `device` is older than an enrolment earlier in this transaction.
     claim = (
         schema.devices.update().filter_by(id=device.id, order="run").values(public_key=key, enrolled_at=now)
     )
     if not connection.execute(claim).rowcount:
-        return "this invite was cancelled"
+        return _("this invite was cancelled")
     columns = schema.devices.c
     spare = columns.replaces.is_(None) | (columns.replaces == device.replaces)  # not those for another device
     devices.order_erasure(

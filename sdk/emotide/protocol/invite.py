@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 from emotide.errors import InputError
+from emotide.language import _
 from emotide.protocol import wire
 from emotide.protocol.broker import Broker
 
@@ -36,11 +37,11 @@ class Invite(wire.Packed, frozen=True):
         if len(code) > MAX_CODE:
             raise InputError(f"an invite code has at most {MAX_CODE:,} characters")
         # A QR code holds it as a phone's link.
-        text = _DASHES.sub("-", _PACKAGING.sub("", code)).lower().rpartition("/app/#")[2]
+        text = _DASHES.sub("-", _PACKAGING.sub("", code)).lower().rpartition("#")[2]
         if not text.startswith(PREFIX):
             if re.match(r"emotide\d+-", text):
-                raise InputError("this invite code needs a newer version of emotide")
-            raise InputError(f"this is not an invite code: one starts with '{PREFIX}'")
+                raise InputError(_("this invite code needs a newer version of emotide"))
+            raise InputError(_("this is not an invite code: one starts with 'emotide1-'"))
         text = text.removeprefix(PREFIX)
         try:
             data = base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)
@@ -48,7 +49,7 @@ class Invite(wire.Packed, frozen=True):
                 return msgspec.msgpack.decode(data[:-4], type=cls)
         except (ValueError, msgspec.DecodeError, RecursionError):
             pass
-        raise InputError("the invite code is cut short or mistyped: copy the whole of it again")
+        raise InputError(_("the invite code is cut short or mistyped: copy the whole of it again"))
 
 
 def _checksum(data: bytes) -> bytes:

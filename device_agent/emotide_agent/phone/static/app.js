@@ -2,7 +2,7 @@
 import { Microphone, checkResampling } from "./microphone.js";
 import { $, announce, render, show, write } from "./screens.js";
 
-const UNSPENT = "Your invite has not been used.";
+const unspent = (text) => `${text} ${_("Your invite has not been used.")}`;
 const NEEDS = [
   () => crossOriginIsolated && SharedArrayBuffer,
   () => navigator.serviceWorker && navigator.locks && navigator.mediaDevices.getUserMedia,
@@ -20,7 +20,7 @@ function say(title, text, button) {
   show("starting", true);
   write("starting-title", title);
   write("starting-text", text);
-  write("status", "Not listening");
+  write("status", _("Not listening"));
   write("go-on", button ?? "");
   show("go-on", button);
   return new Promise((resolve) => { $("go-on").onclick = resolve; });
@@ -46,26 +46,26 @@ async function fail(error) {
   console.error(error);
   microphone?.want(false);
   worker?.terminate();
-  if (error instanceof Refusal) return say("This cannot start", error.message);
+  if (error instanceof Refusal) return say(_("This cannot start"), error.message);
   if (microphone) setTimeout(() => location.reload(), 60000);
   const cause = error.message.trim().split("\n").pop();
-  await say("Something went wrong", `Nothing that was saved is lost. (${cause})`, "Try again");
+  await say(_("Something went wrong"), _("Nothing that was saved is lost. ({cause})", { cause }), _("Try again"));
   location.reload();
 }
 
 function checkBrowser() {
-  if (!isSecureContext) throw new Refusal(`A phone needs a link that starts with https. Please ask the study team. ${UNSPENT}`);
+  if (!isSecureContext) throw new Refusal(unspent(_("A phone needs a link that starts with https. Please ask the study team.")));
   try {
     if (NEEDS.every((need) => need())) return;
   } catch (error) {
     console.error(error);
   }
-  throw new Refusal(`This browser cannot run emotide. Open the link in a recent Chrome, Safari or Firefox, and not in a private tab. ${UNSPENT}`);
+  throw new Refusal(unspent(_("This browser cannot run emotide. Open the link in a recent Chrome, Safari or Firefox, and not in a private tab.")));
 }
 
 // Held until the tab goes. A second tab waits here, and takes over then.
 function becomeTheOnlyTab() {
-  const notice = setTimeout(() => say("It is open in another tab", "Use that one, or close it to go on here."), 500);
+  const notice = setTimeout(() => say(_("It is open in another tab"), _("Use that one, or close it to go on here.")), 500);
   return new Promise((resolve) => navigator.locks.request("agent", () => {
     resolve(clearTimeout(notice));
     return new Promise(() => {});
@@ -75,27 +75,27 @@ function becomeTheOnlyTab() {
 async function download() {
   const registering = navigator.serviceWorker.register("offline.js");
   if ((await navigator.serviceWorker.getRegistration())?.active) return registering.catch(() => {}); // it may be offline
-  say("Getting ready", "Downloading the app, which happens only once. It is about 25 MB.");
+  say(_("Getting ready"), _("Downloading the app, which happens only once. It is about 25 MB."));
   show("download", true);
   new BroadcastChannel("download").onmessage = ({ data }) => { $("download").value = data; };
   const { installing, waiting, active } = await registering;
   const service = installing ?? waiting ?? active;
   while (service.state !== "activated") {
-    if (service.state === "redundant") throw new Error("the download was cut off");
+    if (service.state === "redundant") throw new Error(_("the download was cut off"));
     await new Promise((resolve) => { service.onstatechange = resolve; });
   }
   show("download", false);
 }
 
 async function join(code) {
-  let title = "Welcome";
-  let text = "Use the browser that you will keep open on this phone. Next you will read what the study asks. Nothing is heard until you agree.";
+  let title = _("Welcome");
+  let text = _("Use the browser that you will keep open on this phone. Next you will read what the study asks. Nothing is heard until you agree.");
   for (;;) {
-    await say(title, text, "Continue");
-    say("Joining the study", "This takes a few seconds.");
+    await say(title, text, _("Continue"));
+    say(_("Joining the study"), _("This takes a few seconds."));
     const problem = await ask("enrol", code);
     if (!problem) return;
-    [title, text] = ["That did not work", `You have not joined: ${problem}.`];
+    [title, text] = [_("That did not work"), _("You have not joined: {reason}.", { reason: _(problem) })];
   }
 }
 
@@ -114,25 +114,39 @@ function watchSight() {
   if (!document.hidden) microphone.revive();
 }
 
+// Until the agent runs and can be asked: the language of the last visit, or the one that the invite's link names.
+async function chooseLanguage() {
+  const named = new URLSearchParams(location.search).get("language");
+  try {
+    if (localStorage.catalogue) words.use(JSON.parse(localStorage.catalogue));
+    const offered = named && await fetch(`languages/${encodeURIComponent(named)}`, { credentials: "omit" });
+    if (offered?.ok) words.use(await offered.json());
+  } catch (error) {
+    console.error(error); // English is better than no start
+  }
+}
+
 async function start() {
   const code = location.hash.slice(1);
+  await chooseLanguage();
   checkBrowser();
   await becomeTheOnlyTab();
   await download();
-  say("Getting ready", "This takes a few seconds.");
+  say(_("Getting ready"), _("This takes a few seconds."));
   worker = new Worker("agent.js", { type: "module" });
   worker.onmessage = hear;
-  worker.onerror = (event) => fail(new Error(event.message ?? "the agent did not load"));
+  worker.onerror = (event) => fail(new Error(event.message ?? _("the agent did not load")));
   const enrolled = await ask("load");
   // A browser that evicts a site's storage leaves its cookies.
   const evicted = !enrolled && document.cookie.split("; ").includes("emotide_joined=1");
   if (!enrolled && !code) {
-    const lost = "The browser has deleted this app’s data, so it has stopped listening. Please ask the study team for a new invite.";
-    throw new Refusal(evicted ? lost : "Open the link in your invite, or scan its QR code.");
+    const lost = _("The browser has deleted this app’s data, so it has stopped listening. Please ask the study team for a new invite.");
+    throw new Refusal(evicted ? lost : _("Open the link in your invite, or scan its QR code."));
   }
   const objection = code && await ask("objection", code);
-  if (objection && !enrolled) throw new Refusal(`Sorry: ${objection}. ${UNSPENT}`);
-  if (objection) await say("That link was not used", `Sorry: ${objection}.`, "Continue");
+  const sorry = objection && _("Sorry: {reason}.", { reason: _(objection) });
+  if (objection && !enrolled) throw new Refusal(unspent(sorry));
+  if (objection) await say(_("That link was not used"), sorry, _("Continue"));
   if (!enrolled) await join(code);
   history.replaceState(null, "", location.pathname);
 

@@ -4,12 +4,25 @@
 const COLOURS = { anger: "#d55e00", happiness: "#009e73", sadness: "#0072b2", neutral: "#8a94a0", "": "#d9dde3" };
 const SPARE_COLOURS = ["#cc79a7", "#e69f00", "#56b4e9", "#5b3a8c"];
 const OVER = {
-  erased: "The study has erased your data from it.",
-  withdrawn: "You have withdrawn. Please give the device back to the study team.",
-  stopped: "The study team has stopped it.",
-  ended: "Your part in the study has ended. Thank you.",
+  erased: N_("The study has erased your data from it."),
+  withdrawn: N_("You have withdrawn. Please give the device back to the study team."),
+  stopped: N_("The study team has stopped it."),
+  ended: N_("Your part in the study has ended. Thank you."),
 };
-const GAPS = { paused: "paused", microphone: "microphone fault", waiting: "not set up", off: "off" };
+const GAPS = { paused: N_("paused {time}"), microphone: N_("microphone fault {time}"), waiting: N_("not set up {time}"), off: N_("off {time}") };
+const FAULTS = {
+  starting: N_("Starting…"),
+  muted: N_("Microphone muted"),
+  unplugged: N_("Microphone unplugged"),
+  absent: N_("Microphone absent"),
+  stalled: N_("Microphone stalled"),
+  interrupted: N_("Microphone interrupted"),
+  suspended: N_("Microphone suspended"),
+  "not allowed": N_("Microphone not allowed"),
+  "in use elsewhere": N_("Microphone in use elsewhere"),
+  "taken away": N_("Microphone taken away"),
+  "stopped in the background": N_("Microphone stopped in the background"),
+};
 
 const SETTLE = 700; // milliseconds, longer than a double tap
 
@@ -36,15 +49,16 @@ function make(tag, properties = {}, ...children) {
 
 // Rebuilds a list only when it changes, so that a tap or the keyboard's focus is never lost.
 function fill(id, items, build) {
-  const key = JSON.stringify(items);
+  const key = JSON.stringify([words.version, items]);
   if ($(id).dataset.key !== key) $(id).replaceChildren(...items.map(build));
   $(id).dataset.key = key;
 }
 
 function span(seconds) {
-  if (seconds < 60) return `${Math.max(0, Math.round(seconds))} s`;
-  if (seconds < 2 * 3600) return `${Math.round(seconds / 60)} min`;
-  return seconds < 2 * 86400 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
+  if (seconds < 60) return ngettext("{n} s", "{n} s", Math.max(0, Math.round(seconds)));
+  if (seconds < 2 * 3600) return ngettext("{n} min", "{n} min", Math.round(seconds / 60));
+  if (seconds < 2 * 86400) return ngettext("{n} h", "{n} h", Math.round(seconds / 3600));
+  return ngettext("{n} day", "{n} days", Math.round(seconds / 86400));
 }
 
 async function call(path, request) {
@@ -76,36 +90,36 @@ function complain(text) {
 function act(action, details = {}) {
   complain("");
   const reply = call("act", { action, ...details }).catch((error) => {
-    complain(error.name === "Error" ? `Not done: ${error.message}.` : "The device did not answer, so that may not have been done.");
+    complain(error.name === "Error" ? _("Not done: {reason}.", { reason: error.message }) : _("The device did not answer, so that may not have been done."));
   });
   settle(reply.then(refresh));
   return reply;
 }
 
 function statusText() {
-  if (state.hold === "paused") return state.paused_until === null ? "Paused" : `Paused for ${span(state.paused_until - state.monotonic)}`;
-  if (state.hold) return "Not listening";
-  if (state.fault) return state.fault === "starting" ? "Starting…" : `Microphone ${state.fault}`;
-  return state.task ? "Learning your voice" : "Listening";
+  if (state.hold === "paused") return state.paused_until === null ? _("Paused") : _("Paused for {time}", { time: span(state.paused_until - state.monotonic) });
+  if (state.hold) return _("Not listening");
+  if (state.fault) return _(FAULTS[state.fault] ?? N_("Microphone fault"));
+  return state.task ? _("Learning your voice") : _("Listening");
 }
 
 function showFeelings() {
   const { question } = state;
   $("feelings").classList.toggle("urgent", Boolean(question));
-  write("question", question ? "How did you feel when you spoke?" : "How do you feel now?");
-  write("question-hint", question ? `About ${span(state.monotonic - state.spoken_at)} ago.` : "Tell the device whenever you like.");
+  write("question", question ? _("How did you feel when you spoke?") : _("How do you feel now?"));
+  write("question-hint", question ? _("About {time} ago.", { time: span(state.monotonic - state.spoken_at) }) : _("Tell the device whenever you like."));
   const answer = (label) => act("answer", { label, question: state.question });
   fill("classes", state.classes.map((label) => [label, called(label)]), ([label, text]) =>
     make("button", { onclick: () => answer(label) }, text));
   $("skip").disabled = $("not-me").disabled = !question;
   const answers = state.answers.map(({ record, label, replaced, time }) => [
     record,
-    `${called(label)}${replaced ? ` (changed from ${called(replaced)})` : ""}`,
-    state.now - time < 60 ? "just now" : `${span(state.now - time)} ago`,
+    replaced ? _("{answer} (changed from {earlier})", { answer: called(label), earlier: called(replaced) }) : called(label),
+    state.now - time < 60 ? _("just now") : _("{time} ago", { time: span(state.now - time) }),
   ]);
-  fill("answers", answers, ([record, text, age]) => make("li", {},
-    make("span", {}, `${text}, ${age}`),
-    make("button", { onclick: () => confirm(`Delete your answer: ${text}?`) && act("undo", { record }) }, "Undo")));
+  fill("answers", answers, ([record, answer, when]) => make("li", {},
+    make("span", {}, _("{answer}, {when}", { answer, when })),
+    make("button", { onclick: () => confirm(_("Delete your answer: {answer}?", { answer })) && act("undo", { record }) }, _("Undo"))));
 }
 
 // A notification says nothing of feelings, as a locked screen shows it to anyone.
@@ -114,18 +128,18 @@ function notify(body) {
     notice = new Notification("emotide", { body, tag: "question" });
     notice.onclick = () => window.focus();
   } catch {
-    complain("This browser cannot show notifications from the device. Keep this page in view.");
+    complain(_("This browser cannot show notifications from the device. Keep this page in view."));
   }
 }
 
 function announce(before) {
   const { question, task } = state;
-  document.title = question ? "A question · emotide" : "emotide";
+  document.title = question ? `${_("A question")} · emotide` : "emotide";
   if (question !== before) {
     notice?.close();
     if (question) navigator.vibrate?.(200);
     const allowed = !globalThis.hosted && globalThis.Notification?.permission === "granted"; // a host has its own
-    if (question && allowed && (document.hidden || !document.hasFocus())) notify("There is a question for you.");
+    if (question && allowed && (document.hidden || !document.hasFocus())) notify(_("There is a question for you."));
   }
   const pressing = question ?? task?.end;
   if (pressing && pressing !== scrolledTo && !document.hidden) {
@@ -136,9 +150,14 @@ function announce(before) {
 
 function showWithdrawal() {
   const { withdrawal, hold } = state;
-  const what = withdrawal?.erase ? "your withdrawal and your request for erasure" : "your withdrawal";
-  const waiting = `Waiting to send ${what}. Keep this device on and connected until it says “Sent”.`;
-  write("withdrawal", !withdrawal ? "" : withdrawal.sent ? `Sent: the study has received ${what}.` : waiting);
+  const [waiting, sent] = withdrawal?.erase ? [
+    _("Waiting to send your withdrawal and your request for erasure. Keep this device on and connected until it says “Sent”."),
+    _("Sent: the study has received your withdrawal and your request for erasure."),
+  ] : [
+    _("Waiting to send your withdrawal. Keep this device on and connected until it says “Sent”."),
+    _("Sent: the study has received your withdrawal."),
+  ];
+  write("withdrawal", !withdrawal ? "" : withdrawal.sent ? sent : waiting);
   show("ask-erasure", withdrawal && !withdrawal.erase);
   show("leaving", hold !== "erased" && !withdrawal);
 }
@@ -147,18 +166,18 @@ function showVoice() {
   const { task, setup, hold } = state;
   const { last, todo } = setup;
   const [next] = todo;
-  const name = (label) => (label === null ? "calm talk" : called(label));
+  const name = (label) => (label === null ? _("calm talk") : called(label));
   const urgent = Boolean(task) || setup.offered || hold === "voice";
-  let step = "Done. The device knows your voice, and how each feeling sounds in it.";
-  if (todo.length) step = `Next: ${name(next)}, alone, for ${next === null ? "two minutes" : "20 seconds"}.`;
-  if (task) step = `Recording ${name(task.label)}. ${span(task.end - state.monotonic)} left.`;
+  let step = _("Done. The device knows your voice, and how each feeling sounds in it.");
+  if (todo.length) step = next === null ? _("Next: calm talk, alone, for two minutes.") : _("Next: {task}, alone, for 20 seconds.", { task: name(next) });
+  if (task) step = _("Recording {task}. {time} left.", { task: name(task.label), time: span(task.end - state.monotonic) });
   write("voice-step", step);
-  write("voice-cue", (task ?? setup).cue ?? "");
+  write("voice-cue", _((task ?? setup).cue ?? ""));
   const told = task?.speech ? task : last;
-  let verdict = told?.enough ? "That is enough." : "That is too little: please try again.";
-  if (task) verdict = task.enough ? "Good. More still helps." : "Keep going.";
-  write("voice-heard", told ? `Heard ${span(told.speech)} of speech. ${verdict}` : "");
-  write("voice-todo", !task && todo.length > 1 ? `After that: ${todo.slice(1).map(name).join(", ")}.` : "");
+  let verdict = told?.enough ? _("That is enough.") : _("That is too little: please try again.");
+  if (task) verdict = task.enough ? _("Good. More still helps.") : _("Keep going.");
+  write("voice-heard", told ? `${_("Heard {time} of speech.", { time: span(told.speech) })} ${verdict}` : "");
+  write("voice-todo", !task && todo.length > 1 ? _("After that: {tasks}.", { tasks: words.list(todo.slice(1).map(name)) }) : "");
   $("voice").classList.toggle("urgent", urgent);
   $("start-voice").className = urgent ? "main" : "plain";
   $("level").value = task?.level ?? -100;
@@ -188,12 +207,12 @@ function swatch(label, grow) {
 function hourRow({ hour, speech, coverage }, index, all) {
   const labels = [...state.classes, ""].filter((label) => Object.hasOwn(speech, label));
   const seconds = labels.reduce((sum, label) => sum + speech[label] / 1000, 0);
-  const notes = Object.keys(GAPS).filter((gap) => coverage[gap] >= 60).map((gap) => `${GAPS[gap]} ${span(coverage[gap])}`);
-  if (seconds) notes.unshift(`${span(seconds)} of speech`);
-  else if (index === all.length - 1) notes.unshift("nothing yet");
-  else if (coverage.listening) notes.unshift("no speech heard");
-  const shares = labels.map((label) => `${called(label) || "not judged"} ${Math.round(speech[label] / 10 / seconds)}%`);
-  const bar = make("div", { className: "bar", role: "img", ariaLabel: shares.join(", "), hidden: !seconds },
+  const notes = Object.keys(GAPS).filter((gap) => coverage[gap] >= 60).map((gap) => _(GAPS[gap], { time: span(coverage[gap]) }));
+  if (seconds) notes.unshift(_("{time} of speech", { time: span(seconds) }));
+  else if (index === all.length - 1) notes.unshift(_("nothing yet"));
+  else if (coverage.listening) notes.unshift(_("no speech heard"));
+  const shares = labels.map((label) => `${called(label) || _("not judged")} ${Math.round(speech[label] / 10 / seconds)}%`);
+  const bar = make("div", { className: "bar", role: "img", ariaLabel: words.list(shares), hidden: !seconds },
     ...labels.map((label) => swatch(label, speech[label])));
   bar.style.width = `${Math.min(100, seconds / 3)}%`; // so that a sentence or two does not look like a mood
   const time = make("span", {}, `${String(hour).padStart(2, "0")}:00`);
@@ -203,7 +222,7 @@ function hourRow({ hour, speech, coverage }, index, all) {
 async function showTimeline() {
   if ($("today").hidden || Date.now() - timelineAt < 60000) return;
   timelineAt = Date.now();
-  fill("legend", [...state.classes, ""], (label) => make("li", {}, swatch(label, 0), called(label) || "not judged"));
+  fill("legend", [...state.classes, ""], (label) => make("li", {}, swatch(label, 0), called(label) || _("not judged")));
   fill("hours", await call("today"), hourRow);
 }
 
@@ -217,7 +236,7 @@ function render() {
   show("consent-changed", state.consented);
   write("consent-text", state.settings.consent_text);
   show("over", over);
-  write("over-text", state.phone && hold === "withdrawn" ? "You have withdrawn. Thank you." : OVER[hold] ?? "");
+  write("over-text", state.phone && hold === "withdrawn" ? _("You have withdrawn. Thank you.") : _(OVER[hold] ?? ""));
   show("feelings", taking && hold !== "voice" && !state.task && (state.question || !(state.setup.offered && state.setup.last)));
   show("voice", taking && hold !== "paused");
   show("pausing", taking && hold !== "voice");
@@ -231,8 +250,8 @@ function render() {
   show("pairing", $("code").src);
   show("notify", taking && !globalThis.hosted && globalThis.Notification?.permission === "default");
   write("crisis", state.settings.crisis_contact);
-  const ends = state.ends_ms ? ` Your part ends on ${new Date(state.ends_ms).toLocaleString()}.` : "";
-  write("facts", `Records waiting to be sent: ${state.unsent}.${ends}`);
+  const ends = state.ends_ms ? _("Your part ends on {date}.", { date: new Date(state.ends_ms).toLocaleString(words.locale) }) : "";
+  write("facts", `${_("Records waiting to be sent: {count}.", { count: state.unsent })} ${ends}`.trim());
   showFeelings();
   showVoice();
   showWithdrawal();
@@ -242,6 +261,10 @@ async function refresh() {
   const [ask, before] = [++asks, layout()];
   try {
     const fresh = await call("state");
+    if (fresh.catalogue !== words.version) {
+      words.use(await call("catalogue"));
+      timelineAt = 0;
+    }
     if (ask !== asks) return;
     const asked = state?.question;
     [state, heardAt] = [fresh, new Date()];
@@ -264,10 +287,12 @@ function showLink(error) {
   classList.toggle("stale", Boolean(error));
   show("lost", error);
   if (!error) return;
-  const when = heardAt ? ` Last updated ${heardAt.toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit" })}.` : "";
-  const cause = location.protocol === "https:" && !globalThis.hosted ? " It may be off, on another network, or no longer paired." : "";
-  write("lost", ended ? `Sorry: ${error.message}.` : `The device cannot be reached.${cause}${when}`);
-  write("status", ended ? "Not connected" : "Device out of reach");
+  const sentences = [_("The device cannot be reached.")];
+  if (location.protocol === "https:" && !globalThis.hosted) sentences.push(_("It may be off, on another network, or no longer paired."));
+  const time = heardAt?.toLocaleString(words.locale, { weekday: "short", hour: "2-digit", minute: "2-digit" });
+  if (time) sentences.push(_("Last updated {time}.", { time }));
+  write("lost", ended ? _("Sorry: {reason}.", { reason: error.message }) : sentences.join(" "));
+  write("status", ended ? _("Not connected") : _("Device out of reach"));
   $("status").className = "";
   timelineAt = 0;
 }
@@ -284,22 +309,22 @@ function tellZone() {
 
 $("agree").onclick = () => act("consent", { version: state.consent_version });
 $("skip").onclick = () => act("skip", { question: state.question });
-$("not-me").onclick = () => confirm("Delete what was heard, as someone else’s speech?") && act("not_me", { question: state.question });
+$("not-me").onclick = () => confirm(_("Delete what was heard, as someone else’s speech?")) && act("not_me", { question: state.question });
 $("start-voice").onclick = () => act("start_voice", { label: state.setup.todo[0] });
 $("start-low").onclick = () => act("start_voice", { low: true });
 $("put-off").onclick = () => act("put_off_voice");
 $("finish-voice").onclick = () => act("finish_voice");
 $("cancel-voice").onclick = () => act("cancel_voice");
-$("clear-voice").onclick = () => confirm("Forget your voice, and set it up again?") && act("clear_voice");
+$("clear-voice").onclick = () => confirm(_("Forget your voice, and set it up again?")) && act("clear_voice");
 $("pause-hour").onclick = () => act("pause", { seconds: 3600 });
 $("pause-open").onclick = () => act("pause");
 $("resume").onclick = () => act("resume");
-$("withdraw").onclick = () => confirm("Withdraw from the study for good?") && act("withdraw", { erase: $("erase").checked });
-$("ask-erasure").onclick = () => confirm("Ask the study to erase all that it has received?") && act("withdraw", { erase: true });
-$("notify").onclick = async () => { if (await Notification.requestPermission() === "granted") notify("Questions will show like this."); };
+$("withdraw").onclick = () => confirm(_("Withdraw from the study for good?")) && act("withdraw", { erase: $("erase").checked });
+$("ask-erasure").onclick = () => confirm(_("Ask the study to erase all that it has received?")) && act("withdraw", { erase: true });
+$("notify").onclick = async () => { if (await Notification.requestPermission() === "granted") notify(_("Questions will show like this.")); };
 $("unpair").onclick = async () => {
-  if (!confirm("End the phone’s pairing?")) return;
-  if (await act("unpair") && location.protocol === "https:") showLink(new Ended("this phone’s pairing has ended"));
+  if (!confirm(_("End the phone’s pairing?"))) return;
+  if (await act("unpair") && location.protocol === "https:") showLink(new Ended(_("this phone’s pairing has ended")));
 };
 $("pair").onclick = async () => {
   const pairing = await act("pair");
