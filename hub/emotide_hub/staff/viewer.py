@@ -51,10 +51,6 @@ class Viewer:
         return self.role != "analyst"
 
     @property
-    def reads_notes(self) -> bool:
-        return True
-
-    @property
     def sees(self) -> ColumnElement[bool]:
         """The one condition on `participants` that every query for a viewer carries."""
         if self.administrator:
