@@ -73,14 +73,18 @@ def back_up(hub: Hub, path: Path) -> None:
 
 
 def _snapshot(hub: Hub, path: Path) -> None:
+    copy = connect(sqlite_url(path))
     if is_postgres(hub.engine):
-        copy = connect(sqlite_url(path))
         copy_database(hub.engine.execution_options(isolation_level="REPEATABLE READ"), copy)
-        copy.dispose()
-        return
-    with hub.read() as connection:
-        connection.connection.cursor().execute("VACUUM INTO ?", (str(path),))
-    drop_traces(hub.engine)  # of anyone erased meanwhile, by a process that may have ended
+    else:
+        with hub.read() as connection:
+            connection.connection.cursor().execute("VACUUM INTO ?", (str(path),))
+        drop_traces(hub.engine)  # of anyone erased meanwhile, by a process that may have ended
+    with copy.begin() as connection:
+        for table in schema.metadata.sorted_tables:
+            if table.info.get("in_no_backup"):
+                connection.execute(table.delete())
+    copy.dispose()
 
 
 def unpack(path: Path, keys: list[Identity], folder: Path) -> None:

@@ -336,6 +336,18 @@ release_rotations = Table(
     _required("signed", LargeBinary),  # wire.Signed
 )
 
+contributions = Table(
+    "contributions",
+    metadata,
+    _key("device", Integer),
+    _required("participant", Integer),
+    _required("body", LargeBinary),  # wire.Contribution
+    _required("received_at", Double),
+    info={
+        "in_no_backup": True
+    },  # which would outlast a change of mind; after a restore, devices send it again
+)
+
 # The people who use the hub, and what they add to it.
 
 accounts = Table(

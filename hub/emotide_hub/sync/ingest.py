@@ -15,7 +15,7 @@ from emotide.protocol.sealing import Envelope, Rejected, Seal
 from emotide.protocol.zones import by_name
 from emotide_hub.enrolment import devices, logins, participants, redeem, studies, zones
 from emotide_hub.questionnaires import plans
-from emotide_hub.release import offers
+from emotide_hub.release import contributions, offers
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import drop_traces, insert
 from emotide_hub.store.hub import Hub
@@ -44,7 +44,7 @@ def handle(hub: Hub, messages: Sequence[Message]) -> list[Message]:
             current = _Round(hub, connection, refused)
             messages = current.run(messages)
             answers += current.answers
-            taken_back |= schema.tombstones in current.stored
+            taken_back |= current.taken_back or schema.tombstones in current.stored
         _count_refusals(connection, refused, hub.now())
     if taken_back:
         drop_traces(hub.engine)
@@ -73,6 +73,7 @@ class _Round:
         self.now = hub.now()
         self.answers: list[Message] = []
         self.changed: set[int] = set()
+        self.taken_back = False  # a contribution
         self.records = Records()
         self.stored: dict[Table, list[dict[str, Any]]] = {}
         self.contacts: list[dict[str, Any]] = []
@@ -180,6 +181,7 @@ class _Round:
             self._update(device, due_at=0)  # the invite's login can go
         if batch.health.release != offers.status_of(device):
             offers.observe(self.connection, device, batch.health.release)
+        self.taken_back |= contributions.take(self.connection, device, batch, self.now)
         self.changed.add(device.id)
         self.contacts.append(
             {

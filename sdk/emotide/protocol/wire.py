@@ -24,6 +24,7 @@ MAX_MESSAGE = 128_000  # bytes on the wire
 MAX_CHUNK = 120_000  # bytes of a release in one message
 MAX_RECORDS = 2_000  # in one batch
 WHOLE = 10_000  # a probability of 1
+STEP = 0.2  # of a contribution's means, in deviations of one utterance
 UNIT = 100  # a weight, or an error, of 1; weights are noisy, so rounding them averages out
 THOUSAND = 1_000  # a voice measure of 1
 
@@ -218,7 +219,9 @@ class Outcome(Packed, frozen=True):
     """How far one release has come on a device."""
 
     number: Count
-    state: Literal["downloading", "checking", "set-up", "refused", "probation", "running", "restored"]
+    state: Literal[
+        "downloading", "checking", "set-up", "refused", "probation", "comparing", "running", "restored"
+    ]
     reason: Line | None = None
     reports: Count = 0  # self-reports that were held out, each in its turn
     old_right: Count = 0  # of those, how many each model labelled as the wearer did
@@ -264,6 +267,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     hide_timeline: bool = False
     allow_unverified: bool = False  # store estimates before voice set-up
     voice_measures: bool = False  # send hourly summaries of them, once the wearer has been told
+    cohort: bool = False  # ask wearers for a contribution; only their own agreement gives one
     sync_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 300.0
 
     @property
@@ -293,6 +297,14 @@ class Health(Packed, frozen=True):
     outdated: Annotated[tuple[Name, ...], Meta(max_length=8)] = ()  # "voice", "reports": to be given again
     voice_unfinished: bool = False  # the voice set-up was begun, and has not heard enough yet
     measuring: bool = False  # the wearer has been told of voice measures, and the model gives them
+    contributes: bool = False  # without it, the hub deletes this device's contribution
+
+
+class Contribution(Packed, frozen=True):
+    """By class, how many self-reports, and their mean in the model's views: signed bytes, each of STEP."""
+
+    views: Name
+    means: Annotated[dict[Name, tuple[Count, Annotated[bytes, Meta(max_length=256)]]], Meta(max_length=8)]
 
 
 # From a device.
@@ -319,6 +331,7 @@ class Batch(Packed, tag=13, frozen=True):
     health: Health
     unsent: Count  # records that wait behind these
     series: Annotated[list[Series], Meta(max_length=MAX_RECORDS)]
+    contribution: Contribution | None = None  # where the hub may not have it yet
 
 
 class Farewell(Packed, tag=15, frozen=True):
