@@ -62,6 +62,10 @@ class PromptSettings:
     def waking_seconds(self) -> int:
         return ((self.quiet_from - self.quiet_until) % 24 or 24) * HOUR
 
+    def is_quiet(self, hour: int) -> bool:
+        """Whether this hour of the wearer's day is one without prompts."""
+        return (hour - self.quiet_until) % 24 * HOUR >= self.waking_seconds
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -211,9 +215,9 @@ class PromptPolicy:
     def _open_slot(self, now: datetime) -> float | None:
         """The share of the current slot that has passed, or None where no prompt is allowed now."""
         settings, stamp = self.settings, now.timestamp()
-        awake = ((now.hour - settings.quiet_until) * HOUR + now.minute * 60 + now.second) % DAY
-        if awake >= settings.waking_seconds:
+        if settings.is_quiet(now.hour):
             return None
+        awake = ((now.hour - settings.quiet_until) * HOUR + now.minute * 60 + now.second) % DAY
         # A prompt from the future means that the clock went back, by who knows how much.
         ahead = timedelta(seconds=max([stamp] + [at.timestamp() for at in self._earlier]) - stamp)
         self._earlier = [at - ahead for at in self._earlier if stamp - at.timestamp() < 2 * DAY]

@@ -8,6 +8,7 @@ import msgspec
 from emotide.errors import InputError
 from emotide.language import _
 from emotide.protocol import wire
+from emotide.questionnaires.instrument import Choices
 from emotide_agent.core.core import Core
 from emotide_agent.core.permission import EXPLANATIONS, FINAL
 
@@ -24,6 +25,7 @@ class Request(msgspec.Struct, forbid_unknown_fields=True):
     seconds: float | None = None
     erase: bool = False
     low: bool = False
+    choices: list[int | None] = []
 
     @classmethod
     def parse(cls, body: bytes) -> "Request":
@@ -76,6 +78,16 @@ class Commands:
             core.end_task()
             core.reports.undo(record)
             core.learn()
+
+    def answer_form(self, key: str, version: str, choices: Choices) -> None:
+        """Answer the questionnaire in `View.agenda` that has this key and version."""
+        with self._acting() as core:
+            core.questionnaires.answer(key, version, choices)
+
+    def close_support(self) -> None:
+        """The wearer has seen the crisis contact that a high score brought up."""
+        with self._turn() as core:
+            core.questionnaires.close_support()
 
     def pause(self, seconds: float | None = 3600) -> None:
         """Stop listening for so long or, with None, until `resume`."""
@@ -144,6 +156,8 @@ class Commands:
             "skip": lambda: self.skip(request.question),
             "not_me": lambda: self.not_me(request.question),
             "undo": lambda: self.undo(request.record),
+            "answer_form": lambda: self.answer_form(request.question or "", request.version, request.choices),
+            "close_support": self.close_support,
             "pause": lambda: self.pause(request.seconds),
             "resume": self.resume,
             "start_voice": lambda: self.start_voice(request.label, low=request.low),

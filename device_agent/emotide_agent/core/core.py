@@ -19,6 +19,7 @@ from emotide_agent.core import voice
 from emotide_agent.core.coverage import LISTENING, Activity, Coverage
 from emotide_agent.core.device import Device
 from emotide_agent.core.permission import Hold
+from emotide_agent.core.questionnaires import Questionnaires
 from emotide_agent.core.reports import SelfReports
 from emotide_agent.core.setup import Guide
 from emotide_agent.core.storage import TRACKER
@@ -46,6 +47,7 @@ class Core:
         self.battery: int | None = None  # percent, for the host to set
         self.estimates: deque[Estimate] = deque(maxlen=1_000)  # those stored, for a host to take
         self.coverage = Coverage(self.outbox)
+        self.questionnaires = Questionnaires(device)
         self.updates = Updates(device.store, models, trust)
         self._live, self._seed = live, seed
         self._fault: str | None = None
@@ -226,6 +228,7 @@ class Core:
         if (left := permission.has_left(desired)) and not self._left:
             self._adopt(Tracker(self.tracker.model, classes=self.tracker.classes))
             wearer.choices.answers, wearer.choices.acted, wearer.choices.recording = [], {}, None
+            wearer.choices.asked, wearer.choices.support_until = {}, 0
             self.device.store.remove(TRACKER)
             wearer.save()
         self._left = left
@@ -244,6 +247,8 @@ class Core:
             paused_until=permission.paused_until(),
             question=self.reports.question,
             spoken_at=self.reports.spoken_at,
+            agenda=self.questionnaires.agenda(hold, live=self._live),
+            call=self.questionnaires.call(self.reports.question),
             answers=tuple(wearer.choices.answers[:-4:-1]),
             classes=self.tracker.classes,
             settings=self.settings,

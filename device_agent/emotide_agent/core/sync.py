@@ -19,24 +19,29 @@ MOST_STEPS = 3  # of the hub's clock in one sync; each has records sent again
 
 class _Saved(msgspec.Struct):
     desired: wire.Desired
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1  # an agent that wrote 1 left out what it did not know, such as the plan
+
+
+def _load(store: Store) -> _Saved:
+    """Where it is lost or damaged, the device stops until the hub has said again what it wants."""
+    saved = store.load(DESIRED, msgspec.json.Decoder(_Saved).decode)
+    return saved or _Saved(wire.Desired(0, "stop", wire.Settings()))
 
 
 def load_desired(store: Store) -> wire.Desired:
-    """Where it is lost or damaged, the device stops until the hub has said again what it wants."""
-    saved = store.load(DESIRED, msgspec.json.Decoder(_Saved).decode)
-    return saved.desired if saved else wire.Desired(0, "stop", wire.Settings())
+    return _load(store).desired
 
 
 def save_desired(store: Store, desired: wire.Desired) -> bool:
-    return store.save(DESIRED, msgspec.json.encode(_Saved(desired)))
+    return store.save(DESIRED, msgspec.json.encode(_Saved(desired, 2)))
 
 
 class Sync:
     """One request is in flight at a time. A host calls `hurry` after `sync_seconds` with nothing `due`."""
 
     def __init__(self, store: Store, outbox: Outbox, time: Time) -> None:
-        self.desired = load_desired(store)
+        saved = _load(store)
+        self.desired, self._whole = saved.desired, saved.format == 2
         self.health: Callable[[], wire.Health] = wire.Health  # measured for each batch
         self.wanted, self.done = 1, 0  # syncs asked for, and the last of those that is complete
         self.patience = FIRST_PATIENCE  # seconds to wait for an answer
@@ -57,6 +62,11 @@ class Sync:
     @property
     def leaving(self) -> bool:
         return self._farewell is not None
+
+    @property
+    def _held(self) -> int:
+        """The version that the hub need not send again."""
+        return self.desired.version if self._whole else max(0, self.desired.version - 1)
 
     def hurry(self) -> int:
         self.wanted += 1
@@ -82,7 +92,7 @@ class Sync:
         reply, self._reply = self._reply, None
         self._sent, self._goal = self._time.reading, self.wanted
         self._request: wire.Request = self._farewell or (
-            self._batch(reply) if reply else wire.Hello(self.desired.version)
+            self._batch(reply) if reply else wire.Hello(self._held)
         )
         return self._request
 
@@ -97,8 +107,8 @@ class Sync:
             took = self._time.monotonic - self._sent.monotonic
             self.patience = min(max(FIRST_PATIENCE, 4 * took), LAST_PATIENCE)
         redated = self._outbox.settle(reply, self._sent.boot, self._sent.monotonic, self._time.monotonic)
-        if reply.desired and reply.desired.version > self.desired.version:
-            self.desired = reply.desired
+        if reply.desired and reply.desired.version > self._held:
+            self.desired, self._whole = reply.desired, True
             save_desired(self._store, self.desired)
         self._reply, self._steps, batch = reply, self._steps + redated, self._request
         if self._steps > MOST_STEPS:

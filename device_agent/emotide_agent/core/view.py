@@ -5,6 +5,7 @@ from msgspec import Struct
 from emotide.language import Catalogue
 from emotide.protocol import wire
 from emotide_agent.core.permission import Hold
+from emotide_agent.core.questionnaires import Agenda
 from emotide_agent.core.voice import Progress, Setup
 from emotide_agent.core.wearer import Answer
 
@@ -15,6 +16,8 @@ class View(Struct, frozen=True, kw_only=True):
     paused_until: float | None  # infinite until resumed
     question: str | None  # names the open prompt
     spoken_at: float | None  # the speech that it is about
+    agenda: Agenda
+    call: str | None  # a host gets the wearer's attention once for each new value
     answers: tuple[Answer, ...]  # the latest, newest first
     classes: tuple[str, ...]
     settings: wire.Settings

@@ -29,6 +29,15 @@ class Answer(msgspec.Struct, frozen=True):
     replaced: str | None = None  # the label of the answer about that utterance that it changed
 
 
+class Asked(msgspec.Struct):
+    """A questionnaire on one study day."""
+
+    day: int  # local, since 1970
+    calls: int = 0
+    called_at: float = 0  # Unix time of the last
+    answered: bool = False
+
+
 class Choices(msgspec.Struct):
     version: Literal[1]
     consent: str | None = None  # the version of the text that was accepted
@@ -47,6 +56,8 @@ class Choices(msgspec.Struct):
     recording: str | None = None  # the task that was begun and has not ended: a class, or "" for calm talk
     voice_unfinished: bool = False  # set-up was begun, and has not heard enough
     put_off: tuple[str, float] | None = None  # under which model the rest was, and the Unix time
+    asked: dict[str, Asked] = {}
+    support_until: float = 0  # Unix time; see `Agenda.support`
 
     def __post_init__(self) -> None:
         if self.zone is not None:
