@@ -6,7 +6,7 @@ import pytest
 
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.staff import accounts, sessions, throttle, tokens
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_hub.web import app, guard
@@ -24,6 +24,7 @@ OPEN = {
 }
 ANY_MEMBER = {
     "/", "/sign-out", "/pulse", "/scripts/{file}.js", "/account", "/account/password", "/account/tokens",
+    "/account/two-factor/start", "/account/two-factor/confirm", "/account/two-factor/remove",
     "/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json",
 }  # fmt: skip
 NAMES = {"participant": "P002", "table": "estimates", "file": "forms", "name": "other"}
@@ -186,7 +187,7 @@ def test_guessing_is_limited_even_in_parallel_without_locking_the_owner_out(any_
         sign_in(any_site, "admin", "wrong")
     assert "Too many wrong passwords" in text_of(sign_in(any_site, "admin", PASSWORD)[1], 429)
     assert sign_in(any_site, "admin", PASSWORD, "10.0.0.2")[1].status_code == 303
-    any_site.hub.now.time += accounts.LIMIT_SECONDS + 1
+    any_site.hub.now.time += throttle.LIMIT_SECONDS + 1
     assert sign_in(any_site, "admin", PASSWORD)[1].status_code == 303
 
 

@@ -9,24 +9,19 @@ from collections.abc import Collection
 from typing import Any
 
 import argon2
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, delete, select, update
 
 from emotide.errors import InputError
-from emotide_hub.staff import sessions
+from emotide_hub.staff import sessions, throttle
 from emotide_hub.staff.viewer import NotFound
 from emotide_hub.store import database, ledger, schema
 from emotide_hub.store.hub import Hub
-from emotide_hub.store.schema import accounts, assignments, sign_in_attempts
+from emotide_hub.store.schema import accounts, assignments
 
 ROLES = ("clinician", "analyst", "administrator")
 PASSWORD_LENGTHS = range(12, 257)
-LIMIT_SECONDS = 15 * 60
 _hasher = argon2.PasswordHasher()
 _hashing = threading.Semaphore(2)  # each hash takes 64 MB
-
-
-class TooManyAttempts(InputError):
-    pass
 
 
 def exist(hub: Hub) -> bool:
@@ -68,7 +63,7 @@ def clinicians(connection: Connection, assigned: Collection[str] = ()) -> list[R
 def authenticate(hub: Hub, name: str, password: str, address: str) -> int | None:
     """The account, if the password is right. An unknown name takes as long, and is limited alike."""
     name = plain(name)[:64]
-    _count_attempt(hub, name, address)
+    throttle.password(hub, name, address)
     with hub.read() as connection:
         row = connection.execute(
             select(accounts).where(accounts.c.name == name, ~accounts.c.disabled)
@@ -79,8 +74,7 @@ def authenticate(hub: Hub, name: str, password: str, address: str) -> int | None
     except argon2.exceptions.VerificationError:
         return None
     with hub.write() as connection:
-        own = (sign_in_attempts.c.name == name, sign_in_attempts.c.address == address)
-        connection.execute(delete(sign_in_attempts).where(*own))
+        throttle.forgive(connection, name, address=address)
     return row.id if row else None
 
 
@@ -92,7 +86,10 @@ def set_password(hub: Hub, account: int, password: str) -> None:
 
 
 def reset(hub: Hub, name: str) -> str:
-    """Forget the password and the tokens, and return the path of a link at which to choose a new one."""
+    """Forget the password and the tokens, and return the path of a link at which to choose a new one.
+
+    A second factor stays, so that the link alone lets nobody in.
+    """
     with hub.write() as connection:
         account = find(connection, name).id
         _shut_out(connection, account, disabled=False)
@@ -146,29 +143,8 @@ def _change(connection: Connection, account: int, **values: object) -> None:
     connection.execute(update(accounts).where(accounts.c.id == account).values(**values))
     connection.execute(delete(schema.sessions).where(schema.sessions.c.account == account))
     # Guesses at the old password say nothing of the new one, so a lock-out ends here.
-    name = select(accounts.c.name).filter_by(id=account).scalar_subquery()
-    connection.execute(delete(sign_in_attempts).where(sign_in_attempts.c.name == name))
-
-
-def _count_attempt(hub: Hub, name: str, address: str) -> None:
-    """Counted before the password is tried, so that a burst of parallel guesses is limited too."""
-    attempts = sign_in_attempts.c
-    with hub.write() as connection:
-        connection.execute(delete(sign_in_attempts).where(attempts.at < hub.now() - LIMIT_SECONDS))
-        add = insert(sign_in_attempts).values(name=name, address=address, at=hub.now())
-        attempt = connection.scalar(add.returning(attempts.id))
-    by_name, by_address = attempts.name == name, attempts.address == address
-    # The limit on a name alone is the widest, so that one stranger cannot lock its owner out.
-    limits = ((by_name & by_address, 5), (by_address, 30), (by_name, 50))
-    with hub.write() as connection:
-        if all(
-            connection.execute(select(func.count()).where(of)).scalar_one() <= most for of, most in limits
-        ):
-            return
-        connection.execute(delete(sign_in_attempts).where(attempts.id == attempt))
-    raise TooManyAttempts(
-        f"too many wrong passwords: try again in {LIMIT_SECONDS // 60} minutes, or ask for a reset"
-    )
+    name = connection.execute(select(accounts.c.name).filter_by(id=account)).scalar_one()
+    throttle.forgive(connection, name, throttle.code_key(name))
 
 
 def _hash(password: str) -> str:

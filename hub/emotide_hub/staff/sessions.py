@@ -9,17 +9,21 @@ from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import sessions
 
 SESSION_SECONDS = 12 * 3600
+CODE_SECONDS = 600  # from the password or the link, to the second factor
 LINK_SECONDS = 72 * 3600
 
 
-def start(hub: Hub, account: int | None) -> str:
-    """The secret of a new session."""
-    return _add(hub, account, None, SESSION_SECONDS)
+def start(hub: Hub, account: int | None, *, proved: bool = False) -> str:
+    """The secret of a new session. If the account has a second factor, it opens nothing unless `proved`."""
+    with hub.read() as connection:
+        who = Viewer.of(connection, account)
+    waits = who and who.has_factor and not proved
+    return _add(hub, CODE_SECONDS if waits else SESSION_SECONDS, account=account, proved=proved)
 
 
 def link(hub: Hub, account: int | None = None, next: str = "/") -> str:
     """A path on the hub that signs one browser in, once. Without an account, it signs in as the operator."""
-    return f"/enter#{_add(hub, account, next, LINK_SECONDS)}"
+    return f"/enter#{_add(hub, LINK_SECONDS, account=account, leads_to=next)}"
 
 
 def open_link(hub: Hub, secret: str) -> tuple[str, str] | None:
@@ -37,14 +41,24 @@ def open_link(hub: Hub, secret: str) -> tuple[str, str] | None:
 
 
 def viewer(hub: Hub, secret: str) -> Viewer | None:
+    return _holder(hub, secret, waiting=False)
+
+
+def awaited(hub: Hub, secret: str) -> Viewer | None:
+    """Whose second factor this session waits for."""
+    return _holder(hub, secret, waiting=True)
+
+
+def _holder(hub: Hub, secret: str, *, waiting: bool) -> Viewer | None:
     live = (
         sessions.c.digest == digest(secret),
         sessions.c.leads_to.is_(None),
         sessions.c.expires_at > hub.now(),
     )
     with hub.read() as connection:
-        row = connection.execute(select(sessions.c.account).where(*live)).first()
-        return Viewer.of(connection, row.account) if row else None
+        row = connection.execute(select(sessions).where(*live)).first()
+        who = Viewer.of(connection, row.account) if row else None
+    return who if row and who and waiting == (who.has_factor and not row.proved) else None
 
 
 def end(hub: Hub, secret: str) -> None:
@@ -52,10 +66,11 @@ def end(hub: Hub, secret: str) -> None:
         connection.execute(delete(sessions).where(sessions.c.digest == digest(secret)))
 
 
-def _add(hub: Hub, account: int | None, leads_to: str | None, seconds: float) -> str:
+def _add(hub: Hub, seconds: float, **row: object) -> str:
     secret = secrets.token_urlsafe(32)
-    row = {"digest": digest(secret), "account": account, "leads_to": leads_to}
     with hub.write() as connection:
         connection.execute(delete(sessions).where(sessions.c.expires_at < hub.now()))
-        connection.execute(insert(sessions).values(**row, expires_at=hub.now() + seconds))
+        connection.execute(
+            insert(sessions).values(**row, digest=digest(secret), expires_at=hub.now() + seconds)
+        )
     return secret

@@ -7,7 +7,15 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select, true
 
 from emotide.errors import InputError
-from emotide_hub.store.schema import accounts, analyst_studies, assignments, participants, studies
+from emotide_hub.store.schema import (
+    accounts,
+    analyst_studies,
+    assignments,
+    fleet,
+    participants,
+    second_factors,
+    studies,
+)
 
 OPERATOR = "(operator)"  # no account can have this name
 
@@ -22,6 +30,8 @@ class Viewer:
     name: str
     role: str  # see accounts.ROLES
     needs_password: bool = False
+    has_factor: bool = False
+    needs_factor: bool = False  # the hub requires a second one, and they have none
     token: str | None = None  # the name of the API token in use
     writes: bool = False  # that token has the write scope
 
@@ -32,10 +42,15 @@ class Viewer:
         scope = {"token": token.name, "writes": token.writes} if token else {}
         if account is None:
             return cls(None, OPERATOR, "administrator", **scope)
-        row = connection.execute(select(accounts).where(accounts.c.id == account)).one()
+        has = select(second_factors).filter_by(account=account).exists().label("has_factor")
+        required = select(fleet.c.requires_second_factor).scalar_subquery().label("required")
+        row = connection.execute(select(accounts, has, required).where(accounts.c.id == account)).one()
         if row.disabled:
             return None
-        return cls(row.id, row.name, row.role, row.password_hash is None, **scope)
+        needs_factor = row.required and not row.has_factor
+        return cls(
+            row.id, row.name, row.role, row.password_hash is None, row.has_factor, needs_factor, **scope
+        )
 
     @property
     def administrator(self) -> bool:

@@ -113,7 +113,7 @@ SignedIn = Annotated[Viewer, Depends(signed_in)]
 
 async def account_holder(viewer: SignedIn) -> Viewer:
     """For what concerns only a person's own account."""
-    if viewer.needs_password:
+    if viewer.needs_password or viewer.needs_factor:
         raise Detour("/account")
     return viewer
 
@@ -150,6 +150,8 @@ def caller(
     if viewer is None or viewer.needs_password:
         raise HTTPException(401, "the API token is missing, wrong or revoked", {"WWW-Authenticate": "Bearer"})
     request.state.viewer = viewer
+    if viewer.needs_factor:
+        raise HTTPException(403, "this hub requires two-factor sign-in: set it up on the Account page")
     if request.method not in _READING and not viewer.writes:
         raise HTTPException(403, "this needs a token with the write scope, from the Account page")
     return viewer

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from emotide_hub.staff.accounts import TooManyAttempts
+from emotide_hub.staff.throttle import TooManyAttempts
 from emotide_hub.staff.viewer import NotFound
 from emotide_hub.validation import FieldError
 from emotide_hub.web import access, api

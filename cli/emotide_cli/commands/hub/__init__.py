@@ -60,6 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parsers["token"].add_argument("--name", default="command line", help="shown where tokens are revoked")
     parsers["token"].add_argument("--write", action="store_true", help="let it import outcomes too")
     parsers["recover"].add_argument("account", metavar="ACCOUNT")
+    parsers["recover"].add_argument("--lost-phone", action="store_true", help="remove its second factor too")
     for each in (parsers["backup"], restoring):
         each.add_argument("file", type=Path, metavar="FILE")
     restoring.add_argument("--replace", action="store_true", help="overwrite the hub that is there")

@@ -5,7 +5,7 @@ import argparse
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_hub.enrolment import participants
-from emotide_hub.staff import accounts, audit, tokens
+from emotide_hub.staff import accounts, audit, factors, tokens
 
 
 def invite(arguments: argparse.Namespace) -> None:
@@ -30,6 +30,9 @@ def token(arguments: argparse.Namespace) -> None:
 
 def recover(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data) as hub:
+        if arguments.lost_phone:
+            factors.remove(hub, arguments.account)
+            audit.record_command(hub, "remove second factor", accounts.plain(arguments.account))
         path = accounts.reset(hub, arguments.account)
         audit.record_command(hub, "reset account", accounts.plain(arguments.account))
     print(hub.config.origin + path)

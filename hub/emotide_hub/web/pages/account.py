@@ -1,10 +1,10 @@
-"""A person's own password and API tokens."""
+"""A person's own password, API tokens and digest."""
 
 from fastapi import APIRouter, Depends, Request, Response
 
 from emotide.errors import InputError
 from emotide_hub import validation
-from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.staff import accounts, factors, sessions, tokens
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.validation import FieldError
 from emotide_hub.web import access, auditor
@@ -22,18 +22,27 @@ def view_account(request: Request, hub: TheHub, viewer: SignedIn) -> Response:
 
 @router.post("/password")
 def change_password(request: Request, hub: TheHub, viewer: SignedIn, fields: Fields) -> Response:
-    if viewer.account is None:
-        raise InputError("the operator has no password: make an account with 'emotide hub init'")
+    account = own_account(viewer)
     if fields.get("password") != fields.get("again"):
         raise FieldError("again", "the two new passwords differ")
-    current = fields.get("current", "")
-    if not viewer.needs_password and not accounts.authenticate(
-        hub, viewer.name, current, auditor.address(request)
-    ):
-        raise FieldError("current", "the current password is wrong")
+    if not viewer.needs_password:
+        check_password(request, hub, viewer, fields)
     with validation.field("password"):
-        accounts.set_password(hub, viewer.account, fields.get("password", ""))
-    return sign_in.enter(request, sessions.start(hub, viewer.account), "/")
+        accounts.set_password(hub, account, fields.get("password", ""))
+    return sign_in.enter(request, sessions.start(hub, account, proved=viewer.has_factor), "/")
+
+
+def own_account(viewer: Viewer) -> int:
+    if viewer.account is None:
+        raise InputError("the operator has no account: make one with 'emotide hub init'")
+    return viewer.account
+
+
+def check_password(request: Request, hub: TheHub, viewer: Viewer, fields: Fields) -> None:
+    """So that an unattended browser is not enough to take the account over."""
+    own_account(viewer)
+    if not accounts.authenticate(hub, viewer.name, fields.get("current", ""), auditor.address(request)):
+        raise FieldError("current", "the current password is wrong")
 
 
 @router.post("/tokens")
@@ -53,5 +62,12 @@ def revoke_token(token: RowId, request: Request, hub: TheHub, viewer: Holder) ->
 
 def _page(request: Request, hub: TheHub, viewer: Viewer, new_token: str = "") -> Response:
     with hub.read() as connection:
-        listed = tokens.listed(connection, viewer)
-    return page(request, "account.html", tokens=listed, new_token=new_token, url=public_url(request))
+        return page(
+            request,
+            "account.html",
+            tokens=tokens.listed(connection, viewer),
+            new_token=new_token,
+            url=public_url(request),
+            codes_left=factors.codes_left(connection),
+            required=factors.required(connection),
+        )

@@ -9,7 +9,7 @@ from sqlalchemy import Row, func, select
 from emotide.errors import InputError
 from emotide_hub import validation
 from emotide_hub.enrolment import studies
-from emotide_hub.staff import accounts, analysts, sessions
+from emotide_hub.staff import accounts, analysts, factors, sessions
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store import schema
 from emotide_hub.web import edits
@@ -47,6 +47,22 @@ def disable_account(name: str, request: Request, hub: TheHub, viewer: Member) ->
     return redirect(request, "/accounts")
 
 
+@router.post("/accounts/{name}/lost-phone")
+def remove_second_factor(name: str, request: Request, hub: TheHub, viewer: Member) -> Response:
+    factors.remove(hub, _another(hub, viewer, name).name)
+    return redirect(request, "/accounts")
+
+
+@router.post("/accounts/two-factor")
+def require_second_factor(request: Request, hub: TheHub, viewer: Member, fields: Fields) -> Response:
+    on = "required" in fields
+    if on and viewer.account is not None and not viewer.has_factor:
+        raise InputError("set up your own two-factor sign-in first, on your Account page")
+    request.state.detail = "required" if on else "not required"
+    factors.require(hub, on)
+    return redirect(request, "/accounts")
+
+
 @router.post("/accounts/{name}/studies")
 def change_analysts_studies(name: str, request: Request, hub: TheHub, form: Form, fields: Fields) -> Response:
     with hub.read() as connection:
@@ -77,6 +93,10 @@ def _page(request: Request, hub: TheHub, name: str = "", path: str = "") -> Resp
     with hub.read() as connection:
         rows = connection.execute(select(table, caseload.label("caseload")).order_by(table.c.name)).all()
         names, granted = studies.names(connection), analysts.granted(connection)
+        two_factor: dict[str, Any] = {
+            "codes_left": factors.codes_left(connection),
+            "required": factors.required(connection),
+        }
     ticks = {row.id: _ticks(names, granted[row.id]) for row in rows if row.role == "analyst"}
     link = path and public_url(request) + path
     return page(
@@ -87,4 +107,5 @@ def _page(request: Request, hub: TheHub, name: str = "", path: str = "") -> Resp
         name=name,
         link=link,
         link_seconds=sessions.LINK_SECONDS,
+        **two_factor,
     )

@@ -91,6 +91,8 @@ def redirect(request: Request, path: str) -> Response:
 
 def detour(request: Request, path: str) -> Response:
     if from_script(request):
+        if path == "/account":
+            return JSONResponse({"detail": "your account needs setting up first: refresh the page"}, 403)
         return JSONResponse({"detail": "you are signed out"}, 401)
     return redirect(request, path)
 
