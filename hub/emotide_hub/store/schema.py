@@ -77,6 +77,16 @@ consent_texts = Table(  # of each study and language, the last is in force
     Column("since", Double),  # unknown for a text from before they were kept
 )
 
+translations = Table(
+    "translations",
+    metadata,
+    _key("study", ForeignKey("studies.id")),
+    _key("language", String),  # a BCP 47 tag
+    _required("file", String),  # the .po file, as the study approved it
+    _required("catalogue", JSON),  # emotide.language.Catalogue
+    _required("uploaded_at", Double),
+)
+
 participants = Table(
     "participants",
     metadata,
@@ -92,6 +102,7 @@ participants = Table(
     Column("utc_offset", Integer),  # minutes, at the latest record
     _required("revision", BigInteger, default=0),  # rises whenever the records change
     Column("zone", String),  # IANA name: as a device reported it, or until then the inviter's
+    Column("language", String),  # the tag of one of the study's translations
 )
 
 # An invite makes the row, and enrolment gives it a key.

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta, Raw, Struct
 
 from emotide.bundle.manifest import Label
+from emotide.language import ENGLISH, Catalogue
 from emotide.prompts import PromptSettings
 from emotide.questionnaires.instrument import MAX_OPTIONS, MAX_QUESTIONS
 from emotide.questionnaires.schedule import Plan, ShortName
@@ -282,6 +283,7 @@ class Desired(Packed, frozen=True):
     ends_ms: Instant | None = None  # Unix time at which the participant's part ends
     offer: Offer | None = None
     plan: Plan | None = None  # of questionnaires
+    catalogue: Catalogue = ENGLISH  # the wearer's language; the settings' texts are in it already
 
 
 class Health(Packed, frozen=True):
