@@ -128,7 +128,7 @@ class Tab:
             self._fetcher = None
         if (job := core.updates.job) and not self._fetcher:
             self._fetcher = Fetcher(job, self._turn, self._parts, self._socket, self._disk, self._browser)
-        if self._told != (news := (core.view.hold is None, core.view.question)):
+        if self._told != (news := (core.view.hold is None, core.view.call)):
             self._told = news
             self._browser.tell(*news)
         if core.estimates or core.time.monotonic >= self._save_due:

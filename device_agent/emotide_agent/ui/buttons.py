@@ -65,7 +65,7 @@ class Buttons:
                 "choose another pin; I2S takes 18 to 21"
             ) from None
         with agent.turn():
-            self._question: str | None = None
+            self._call: str | None = None
             self._show(agent.view)
             agent.watchers.append(self._show)
         return self
@@ -107,8 +107,8 @@ class Buttons:
                 self._devices["buzzer"].blink(seconds, seconds, times)
 
     def _show(self, view: View) -> None:
-        before, self._question = self._question, view.question
-        if view.question not in (None, before):
+        before, self._call = self._call, view.call
+        if view.call not in (None, before):
             self._beep(0.15, 3)
         if (led := self._devices.get("led")) is None:
             return

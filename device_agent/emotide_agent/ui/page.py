@@ -44,6 +44,7 @@ STATIC = {
     "": ("index.html", "text/html"),
     "page.css": ("page.css", "text/css"),
     "page.js": ("page.js", "text/javascript"),
+    "questionnaires.js": ("questionnaires.js", "text/javascript"),
     "words.js": ("words.js", "text/javascript"),
 }
 HEADERS = {

@@ -35,7 +35,7 @@ class Terminal:
     def __init__(self, controls: Controls, lines: TextIO, screen: TextIO) -> None:
         self._controls, self._agent, self._screen = controls, controls.agent, screen
         self._shown = ""
-        self._question: str | None = None
+        self._call: str | None = None
         self._version = ""  # of the consent text on the screen
         with self._agent.turn():
             self._show(self._agent.view)
@@ -57,12 +57,14 @@ class Terminal:
         return ", ".join(f"{n} {self._name(label)}" for n, label in enumerate(self._agent.view.classes, 1))
 
     def _show(self, view: View) -> None:
-        if view.question not in (None, self._question):
+        if view.call not in (None, self._call, view.question):
+            self._say(_("A questionnaire is waiting on your page."))
+        elif view.call not in (None, self._call):
             choices = "; ".join([self._menu(), self._in_words(SKIP), self._in_words(NOT_ME)])
             self._say("")
             self._say(_("How did you feel when you spoke a moment ago?"), choices)
         situation = "\n".join(" ".join(map(self._in_words, line)) for line in self._situation(view))
-        before, self._shown, self._question = self._shown, situation, view.question
+        before, self._shown, self._call = self._shown, situation, view.call
         if self._shown != before:
             self._say(self._shown)
 

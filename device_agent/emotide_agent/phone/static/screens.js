@@ -61,6 +61,7 @@ export async function announce(question) {
   const registration = await navigator.serviceWorker.ready;
   for (const old of await registration.getNotifications?.() ?? []) old.close();
   if (!question) return;
+  $("dim").close();
   if (globalThis.Notification?.permission === "granted") return registration.showNotification("emotide", { body: _("There is a question for you.") });
   const context = new AudioContext();
   const [tone, gain] = [new OscillatorNode(context, { frequency: 660 }), new GainNode(context, { gain: 0.2 })];

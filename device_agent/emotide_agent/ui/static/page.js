@@ -133,16 +133,16 @@ function notify(body) {
 }
 
 function announce(before) {
-  const { question, task } = state;
-  document.title = question ? `${_("A question")} · emotide` : "emotide";
-  if (question !== before) {
+  const { question, task, call: calling } = state;
+  document.title = calling ? `${_("A question")} · emotide` : "emotide";
+  if (calling !== before) {
     notice?.close();
-    if (question) navigator.vibrate?.(200);
+    if (calling) navigator.vibrate?.(200);
     const allowed = !globalThis.hosted && globalThis.Notification?.permission === "granted"; // a host has its own
-    if (question && allowed && (document.hidden || !document.hasFocus())) notify(_("There is a question for you."));
+    if (calling && allowed && (document.hidden || !document.hasFocus())) notify(_("There is a question for you."));
   }
   const pressing = question ?? task?.end;
-  if (pressing && pressing !== scrolledTo && !document.hidden) {
+  if (pressing && pressing !== scrolledTo && !document.hidden && !filling && !state.agenda.support) {
     scrolledTo = pressing;
     $(question ? "feelings" : "voice").scrollIntoView({ block: "nearest" });
   }
@@ -252,6 +252,7 @@ function render() {
   write("crisis", state.settings.crisis_contact);
   const ends = state.ends_ms ? _("Your part ends on {date}.", { date: new Date(state.ends_ms).toLocaleString(words.locale) }) : "";
   write("facts", `${_("Records waiting to be sent: {count}.", { count: state.unsent })} ${ends}`.trim());
+  showQuestionnaires();
   showFeelings();
   showVoice();
   showWithdrawal();
@@ -266,7 +267,7 @@ async function refresh() {
       timelineAt = 0;
     }
     if (ask !== asks) return;
-    const asked = state?.question;
+    const asked = state?.call;
     [state, heardAt] = [fresh, new Date()];
     showLink(null);
     render();
