@@ -474,6 +474,20 @@ notes = Table(
     sqlite_autoincrement=True,
 )
 
+# From outside: a score has a day, and an attribute has text.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("participant", ForeignKey("participants.id")),
+    _required("name", String),
+    Column("day", Integer),
+    _required("event", String),  # REDCap's, with its repeat; or empty
+    Column("score", Double),
+    Column("text", String),
+    Index(None, "participant", "name", "day"),
+)
+
 acknowledgements = Table(
     "acknowledgements",
     metadata,
