@@ -22,6 +22,10 @@ def to_date(day: int) -> date:
     return _EPOCH.date() + timedelta(days=day)
 
 
+def from_date(value: date) -> int:
+    return (value - _EPOCH.date()).days
+
+
 def iso(time: float) -> str:
     """
     >>> iso(86_400.25)
@@ -50,7 +54,7 @@ def parse_day(text: str, what: str) -> int:
         raise InputError(f"the {what} {text[:40]!r} is not a date: write it as YYYY-MM-DD") from None
     if not 1970 <= value.year < 2200:
         raise InputError(f"the {what} {value} is not between 1970 and 2199")
-    return (value - _EPOCH.date()).days
+    return from_date(value)
 
 
 def parse_time(text: str, what: str) -> tuple[float, bool]:

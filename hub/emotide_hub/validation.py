@@ -26,6 +26,15 @@ def field(name: str) -> Iterator[None]:
         raise FieldError(name, str(error)) from None
 
 
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """What is refused inside lies at this place in a file, such as "row 4"."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def tidy(value: str) -> str:
     return unicodedata.normalize("NFC", value.replace("\r\n", "\n").strip())
 

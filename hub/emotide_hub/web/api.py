@@ -1,7 +1,7 @@
-"""The read-only API."""
+"""The API's routes that read."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -109,9 +109,7 @@ def export_data(
 ) -> Response:
     """One table, in order of participant and time. As FHIR, the estimates come with the self-reports."""
     request.state.subject = asked.participant or asked.study
-    for name in request.query_params:
-        if len(request.query_params.getlist(name)) > 1:  # only the last would count
-            raise InputError(f"give {name} once")
+    check_given_once(request)
     if not table.allowed(viewer):
         raise HTTPException(403, f"your account may not read {table.name}")
     with hub.read() as connection:
@@ -141,6 +139,12 @@ def export_data(
     name = f"{whose}-{table.name}-{by}.{'fhir.json' if asked.format == 'fhir' else asked.format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return StreamingResponse(body, headers=headers, media_type=_MEDIA[asked.format])
+
+
+def check_given_once(request: Request, but: Collection[str] = ()) -> None:
+    for name in request.query_params:
+        if name not in but and len(request.query_params.getlist(name)) > 1:  # only the last would count
+            raise InputError(f"give {name} once")
 
 
 def _noting_whose(request: Request, data: Dataset) -> Iterator[dict[str, Any]]:

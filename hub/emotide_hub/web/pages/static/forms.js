@@ -52,12 +52,12 @@ async function post(form) {
   if (!response.ok) return complain(form, await response.json());
   forget(form);
   if (response.headers.get("content-type").startsWith("text/html")) {
-    // A page that holds a secret, which is shown this once.
+    // A page with no address: a secret, which is shown this once, or a preview.
     const main = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main");
     document.querySelector("main").replaceWith(main);
     restoreAll();
     document.dispatchEvent(new Event("hub:updated"));
-    return main.querySelector(".secret").scrollIntoView({ block: "center" });
+    return main.querySelector(".secret, [data-result]").scrollIntoView({ block: "center" });
   }
   // The form stays inert until the next page comes.
   const next = new URL((await response.json()).next, location);
