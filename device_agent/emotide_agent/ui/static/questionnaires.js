@@ -67,11 +67,12 @@ function showQuestionnaires() {
   ]), formRow);
   show("forms", open.length && !filling && !task);
   show("form", filling);
+  $("form-questions").onchange = () => complain("");
   $("send-form").onclick = sendForm;
   $("leave-form").onclick = () => begin(null);
   $("close-support").onclick = () => act("close_support");
   const news = support && $("support").hidden;
-  write("support-contact", settings.crisis_contact);
+  write("support-contact", support ? settings.crisis_contact : "");
   show("support", support);
   if (news) {
     scrollTo(0, 0);
