@@ -108,7 +108,9 @@ class Sync:
             self.patience = min(max(FIRST_PATIENCE, 4 * took), LAST_PATIENCE)
         redated = self._outbox.settle(reply, self._sent.boot, self._sent.monotonic, self._time.monotonic)
         if reply.desired and reply.desired.version > self._held:
-            self.desired, self._whole = reply.desired, True
+            # The hub forgets an erased wearer's language, though they have yet to read of the erasure.
+            spoken = self.desired if reply.desired.order == "erase" else reply.desired
+            self.desired, self._whole = replace(reply.desired, catalogue=spoken.catalogue), True
             save_desired(self._store, self.desired)
         self._reply, self._steps, batch = reply, self._steps + redated, self._request
         if self._steps > MOST_STEPS:

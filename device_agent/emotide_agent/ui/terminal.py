@@ -13,12 +13,11 @@ from emotide_agent.core.permission import EXPLANATIONS
 from emotide_agent.core.view import View
 from emotide_agent.core.voice import ENOUGH, Setup
 
-# Translators: typed in the terminal.
-AGREE, SKIP, NOT_ME, UNDO, PAUSE, STOP = _("agree"), _("skip"), _("not me"), _("undo"), _("pause"), _("stop")
-# Translators: typed in the terminal.
-RESUME, VOICE, VOICE_LOW, CANCEL, LATER = _("resume"), _("voice"), _("voice low"), _("cancel"), _("later")
-# Translators: typed in the terminal.
-WITHDRAW, FOR_GOOD = _("withdraw"), _("withdraw for good")
+_typed = _  # marks a command, so that the hub can check that no two are translated alike
+AGREE, SKIP, NOT_ME, UNDO = _typed("agree"), _typed("skip"), _typed("not me"), _typed("undo")
+PAUSE, STOP, RESUME = _typed("pause"), _typed("stop"), _typed("resume")
+VOICE, VOICE_LOW, CANCEL, LATER = _typed("voice"), _typed("voice low"), _typed("cancel"), _typed("later")
+WITHDRAW, FOR_GOOD = _typed("withdraw"), _typed("withdraw for good")
 COMMANDS = _(
     "{skip}, {not_me}, {undo}, {pause} (an hour), {stop} (until you resume), {resume}, {voice}, {withdraw}",
     **{word.replace(" ", "_"): word for word in (SKIP, NOT_ME, UNDO, PAUSE, STOP, RESUME, VOICE, WITHDRAW)},

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, select
 
 from emotide.protocol.invite import Invite
-from emotide_hub.enrolment import logins
+from emotide_hub.enrolment import languages, logins
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import devices
@@ -56,6 +56,6 @@ def of(hub: Hub, connection: Connection, device: Row[Any]) -> Invitation:
         hub.fleet, device.name, _secret(hub, device.name), bytes(hub.key.public_key), signers, broker
     )
     code, expires_at = invite.code, device.invite_expires_at
-    return Invitation(
-        code, device.participant, device.id, expires_at, broker.loopback, hub.config.phone_link(code)
-    )
+    person = connection.execute(select(schema.participants).filter_by(id=device.participant)).one()
+    link = hub.config.phone_link(code, person.language and languages.address(person.study, person.language))
+    return Invitation(code, device.participant, device.id, expires_at, broker.loopback, link)

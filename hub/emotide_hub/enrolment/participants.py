@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, select
 
 from emotide.errors import InputError
-from emotide_hub.enrolment import devices, invitations, studies, zones
+from emotide_hub.enrolment import devices, invitations, languages, studies, zones
 from emotide_hub.enrolment.invitations import Invitation
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import drop_traces, insert
@@ -57,6 +57,7 @@ def invite(
     study: str | None = None,
     ends_at: float | None = None,
     zone: str | None = None,
+    language: str = "",
     simulated: bool = False,
     replaces: int | None = None,
 ) -> Invitation:
@@ -81,6 +82,8 @@ def invite(
             raise InputError(f"device {replaces} is not one of {code}'s")
         if ends_at is not None:
             _set_end(connection, participant.id, ends_at, zone)
+        if language:
+            languages.choose(connection, participant, language)
         statement = schema.devices.insert().values(
             name=name,
             participant=participant.id,
@@ -100,6 +103,16 @@ def set_end(hub: Hub, code: str, ends_at: float | None, zone: str | None = None)
     with hub.write() as connection:
         participant = find(connection, code, lock=True)
         _set_end(connection, participant.id, ends_at, zone)
+        ledger.note(hub, connection, participant.id)
+
+
+def set_language(hub: Hub, code: str, language: str) -> None:
+    """One that their study has a translation in, or "" for none."""
+    with hub.write() as connection:
+        participant = find(connection, code, lock=True)
+        if participant.erased_at is not None:
+            raise InputError(f"{code} was erased")
+        languages.choose(connection, participant, language)
         ledger.note(hub, connection, participant.id)
 
 
@@ -125,6 +138,7 @@ def change_study(hub: Hub, code: str, study: str) -> None:
         if participant.erased_at is not None:
             raise InputError(f"{code} was erased")
         values = {"study": studies.find(connection, study).id, "revision": participants.c.revision + 1}
+        languages.check(connection, values["study"], participant.language or "")
         connection.execute(participants.update().filter_by(id=participant.id).values(values))
         devices.touch(connection, schema.devices.c.participant == participant.id)
         ledger.note(hub, connection, participant.id)
@@ -212,6 +226,7 @@ def purge(connection: Connection, participant: int, at: float) -> None:
             erased_at=func.coalesce(participants.c.erased_at, at),
             utc_offset=None,
             zone=None,
+            language=None,
             revision=participants.c.revision + 1,
         )
     )

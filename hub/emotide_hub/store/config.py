@@ -49,9 +49,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """Where people reach the pages."""
         return self.public_url or f"http://127.0.0.1:{self.port}"
 
-    def phone_link(self, code: str) -> str:
+    def phone_link(self, code: str, language: str | None = None) -> str:
         """The code is in the fragment, which a browser sends to no server."""
-        return f"{self.app_url or self.origin}/app/#{code}"
+        return f"{self.app_url or self.origin}/app/{f'?language={language}' if language else ''}#{code}"
 
     def for_hub(self) -> Broker:
         if self.broker is None:

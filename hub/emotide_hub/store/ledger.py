@@ -55,6 +55,7 @@ class ParticipantState(msgspec.Struct, frozen=True):
     clinicians: list[str] | None = None  # their accounts' names; older lines do not say
     format: Literal[1] = 1
     zone: str | None = None  # in which `ends_at` is a midnight
+    language: str | None = None
 
 
 class Releases(msgspec.Struct, frozen=True):

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, Table, bindparam, select
 from emotide.protocol import wire
 from emotide.protocol.sealing import Envelope, Rejected, Seal
 from emotide.protocol.zones import by_name
-from emotide_hub.enrolment import devices, logins, participants, redeem, studies, zones
+from emotide_hub.enrolment import devices, languages, logins, participants, redeem, studies, zones
 from emotide_hub.questionnaires import plans
 from emotide_hub.release import contributions, offers
 from emotide_hub.store import ledger, schema
@@ -26,7 +26,7 @@ Message = tuple[str, bytes]  # a device's name, and a payload
 _NAME = re.compile(r"[0-9a-f]{16}")
 _people, _devices = schema.participants.c, schema.devices.c
 _SENDERS = (
-    select(schema.devices, *_people["study", "ends_at", "withdrawn_at", "zone", "utc_offset"])
+    select(schema.devices, *_people["study", "ends_at", "withdrawn_at", "zone", "utc_offset", "language"])
     .join(schema.participants)
     .where(_devices.name.in_(bindparam("names", expanding=True)))
     .order_by(_devices.participant, _devices.id)
@@ -233,7 +233,9 @@ class _Round:
         ends_ms = None if device.ends_at is None else round(device.ends_at * 1000)
         offer = offers.offer_for(self.connection, device)
         plan = plans.plan(self.connection, device.study, device.participant)
-        return wire.Desired(version, device.order, self.settings[device.study], ends_ms, offer, plan)
+        catalogue = languages.catalogue(self.connection, device.study, device.language)
+        settings = languages.translated(self.settings[device.study], catalogue)
+        return wire.Desired(version, device.order, settings, ends_ms, offer, plan, catalogue=catalogue)
 
     def _update(self, device: Row[Any], **values: Any) -> None:
         self.changed.add(device.id)

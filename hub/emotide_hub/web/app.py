@@ -30,12 +30,13 @@ from emotide_hub.web.pages import (
     scripts,
     sign_in,
     study,
+    translations,
     two_factor,
 )
 from emotide_hub.web.refusals import refuse
 
 _FOR_ALL = (api, sign_in, scripts, account, two_factor, caseload, participant)
-_FOR_ADMINISTRATORS = (enrolment, invites, study, accounts, audit, devices, releases)
+_FOR_ADMINISTRATORS = (enrolment, invites, study, translations, accounts, audit, devices, releases)
 ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS, phone)]
 
 

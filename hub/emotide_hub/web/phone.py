@@ -13,6 +13,7 @@ from fastapi.responses import PlainTextResponse
 
 from emotide.errors import HubError
 from emotide_hub.phone import relay, runtimes, site
+from emotide_hub.translation import uploads
 
 log = logging.getLogger(__name__)
 RETRY = 30  # seconds between tries to fetch the runtimes
@@ -49,6 +50,10 @@ _one_waits = anyio.CapacityLimiter(1)  # or a slow fetch would take every thread
 # Nothing under /app/ may redirect: a browser ignores the paths in its security policy after one.
 @router.get("/app/{name:path}")
 async def phone_app(request: Request, name: str) -> Response:
+    if name.startswith("languages/"):
+        published = await anyio.to_thread.run_sync(uploads.published, request.app.state.hub)
+        if name in published:
+            return Response(await anyio.to_thread.run_sync(published[name]), media_type="application/json")
     built = _site(runtimes.folder(request.app.state.hub.data))
     if (files := await anyio.to_thread.run_sync(built.files, limiter=_one_waits)) is None:
         return PlainTextResponse(

@@ -55,6 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     inviting = parsers["invite"]
     inviting.add_argument("participant", metavar="PARTICIPANT", help="a code such as P001, never a name")
     inviting.add_argument("--study", metavar="NAME", help="of a new participant (default: default)")
+    inviting.add_argument("--language", default="", metavar="CODE", help="one of the study's translations")
     inviting.add_argument("--phone", action="store_true", help="print the link for the wearer's own phone")
     parsers["app"].add_argument("--out", type=Path, metavar="DIR", help="the root of the server at --app-url")
     parsers["token"].add_argument("--name", default="command line", help="shown where tokens are revoked")

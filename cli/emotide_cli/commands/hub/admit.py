@@ -12,7 +12,9 @@ def invite(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data, new=True) as hub:
         with hub.read() as connection:
             participants.check_spelling(connection, [arguments.participant])
-        invitation = participants.invite(hub, arguments.participant, study=arguments.study)
+        invitation = participants.invite(
+            hub, arguments.participant, study=arguments.study, language=arguments.language
+        )
         audit.record_command(hub, "invite participant", participants.check_code(arguments.participant))
         if invitation.loopback:
             say(f"this invite names {hub.config.for_devices()}, so it works on this machine only")

@@ -7,11 +7,13 @@ from urllib.parse import urlsplit
 from emotide.errors import InputError
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_hub.phone import runtimes, site
+from emotide_hub.translation import uploads
 
 
 def app(arguments: argparse.Namespace) -> None:
     with open_hub(arguments.data) as hub:
         config, cache = hub.config, runtimes.folder(hub.data)
+        translations = {name: read() for name, read in uploads.published(hub).items()}
     if arguments.out is None:
         runtimes.fetch(cache)
         print(f"The phone app's runtimes are in {cache}")
@@ -24,6 +26,9 @@ def app(arguments: argparse.Namespace) -> None:
     for name, file in files.items():
         (folder / name).write_bytes(gzip.decompress(file.packed))
         (folder / f"{name}.gz").write_bytes(file.packed)
+    (folder / "languages").mkdir(exist_ok=True)
+    for name, data in translations.items():
+        (folder / name).write_bytes(data)
     headers = site.headers(f"{urlsplit(config.app_url).netloc}/app/", broker)
     lines = (f'header {name} "{value}"\n' for name, value in headers.items())
     (arguments.out / "headers.caddy").write_text("".join(lines))

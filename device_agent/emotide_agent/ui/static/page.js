@@ -172,7 +172,7 @@ function showVoice() {
   if (todo.length) step = next === null ? _("Next: calm talk, alone, for two minutes.") : _("Next: {task}, alone, for 20 seconds.", { task: name(next) });
   if (task) step = _("Recording {task}. {time} left.", { task: name(task.label), time: span(task.end - state.monotonic) });
   write("voice-step", step);
-  write("voice-cue", _((task ?? setup).cue ?? ""));
+  write("voice-cue", _((task ?? setup).cue));
   const told = task?.speech ? task : last;
   let verdict = told?.enough ? _("That is enough.") : _("That is too little: please try again.");
   if (task) verdict = task.enough ? _("Good. More still helps.") : _("Keep going.");
@@ -236,7 +236,7 @@ function render() {
   show("consent-changed", state.consented);
   write("consent-text", state.settings.consent_text);
   show("over", over);
-  write("over-text", state.phone && hold === "withdrawn" ? _("You have withdrawn. Thank you.") : _(OVER[hold] ?? ""));
+  write("over-text", state.phone && hold === "withdrawn" ? _("You have withdrawn. Thank you.") : _(OVER[hold]));
   show("feelings", taking && hold !== "voice" && !state.task && (state.question || !(state.setup.offered && state.setup.last)));
   show("voice", taking && hold !== "paused");
   show("pausing", taking && hold !== "voice");

@@ -2,7 +2,7 @@
 "use strict";
 
 const N_ = (text) => text; // marks text that is passed to `_` later
-const _ = (text, values) => words.fill(words.messages.get(text)?.[0], text, values);
+const _ = (text, values) => words.fill(words.messages.get(text)?.[0], text ?? "", values);
 
 function ngettext(one, many, n, values) {
   const form = words.plurals[n < 200 ? n : 100 + n % 100];

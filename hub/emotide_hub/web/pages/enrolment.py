@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from sqlalchemy import Connection, Row, func, select
 
 from emotide_hub import validation
-from emotide_hub.enrolment import devices, invitations, participants, studies, zones
+from emotide_hub.enrolment import devices, invitations, languages, participants, studies, zones
 from emotide_hub.release import progress
 from emotide_hub.staff import accounts
 from emotide_hub.staff.viewer import NotFound
@@ -40,6 +40,7 @@ def view_enrolment(request: Request, hub: TheHub, person: Person) -> Response:
             clinicians=clinicians,
             ticks=ticks,
             studies=studies.names(connection),
+            languages=languages.offered(connection, person.study),
             reasons=_REASONS_TO_KEEP,
             consents=connection.execute(consents).all(),
             last_day=str(invites.last_day_of(person) or ""),
@@ -78,6 +79,16 @@ def set_end_date(request: Request, hub: TheHub, person: Person, fields: Fields) 
         edits.ask(fields, "end", text, "Set this past day")
     with validation.field("end"):
         participants.set_end(hub, person.code, ends_at, zones.name_of(zone))
+    return _back(request, person)
+
+
+@router.post("/language")
+def set_language(request: Request, hub: TheHub, person: Person, fields: Fields) -> Response:
+    language = fields.get("language", "")
+    request.state.detail = language or "none"
+    if edits.changes(fields, {"language": language}, {"language": person.language or ""}):
+        with validation.field("language"):
+            participants.set_language(hub, person.code, language)
     return _back(request, person)
 
 

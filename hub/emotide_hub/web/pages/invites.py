@@ -16,7 +16,7 @@ from emotide.errors import InputError
 from emotide.io import tables
 from emotide.protocol.zones import offset_at
 from emotide_hub import days, validation
-from emotide_hub.enrolment import invitations, participants, studies, zones
+from emotide_hub.enrolment import invitations, languages, participants, studies, zones
 from emotide_hub.enrolment.invitations import Invitation
 from emotide_hub.staff import accounts
 from emotide_hub.store import schema
@@ -39,6 +39,7 @@ def view_invite_form(request: Request, hub: TheHub) -> Response:
             "invite.html",
             studies=studies.names(connection),
             clinicians=accounts.clinicians(connection),
+            languages=languages.offered(connection),
             unused=len(invitations.unused(hub, connection)),
             loopback=hub.config.for_devices().loopback,
             most=roster.MAX_ROWS,
@@ -122,6 +123,12 @@ def _invite(
                 accounts.assignable(connection, name)
             except InputError as error:
                 raise FieldError(source or "clinician", f"the clinician of {code}: {error}") from None
+        spoken = [entry.language or fields.get("language", "") for entry in entries]
+        for language, entry in dict(zip(spoken, entries, strict=True)).items():
+            try:
+                languages.check(connection, study.id, language)
+            except InputError as error:
+                raise FieldError(source or "language", f"the language of {entry.code}: {error}") from None
     zone = zones.of_browser(fields)
     ends = [zones.end_of(entry.last_day, zone) for entry in entries]
     for entry, end in zip(entries, ends, strict=True):
@@ -129,9 +136,11 @@ def _invite(
             fault = "has passed" if end <= hub.now() else "is too far off"
             raise FieldError(source or "end", f"the last day of {entry.code}, {entry.last_day}, {fault}")
     made = []
-    for entry, end in zip(entries, ends, strict=True):
+    for entry, end, language in zip(entries, ends, spoken, strict=True):
         made.append(
-            participants.invite(hub, entry.code, study=study.name, ends_at=end, zone=zones.name_of(zone))
+            participants.invite(
+                hub, entry.code, study=study.name, ends_at=end, zone=zones.name_of(zone), language=language
+            )
         )
         if entry.clinicians:
             accounts.assign(hub, made[-1].participant, entry.clinicians)

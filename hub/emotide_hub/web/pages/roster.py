@@ -32,6 +32,7 @@ class Entry:
     code: str
     last_day: date | None = None
     clinicians: tuple[str, ...] = ()
+    language: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,12 @@ def parse(data: bytes, order: str = "") -> Roster:
             raise InputError(f"row {row.number}: {error}") from None
         if (first := seen.setdefault(code.casefold(), row.number)) != row.number:
             raise InputError(f"row {row.number}: {code} is in row {first} too")
-        entries.append(Entry(code, last_day, tuple(re.findall(r"[^\s,;]+", row[clinicians]))))
-    return Roster(entries, [name for name in sheet.columns if name not in ("participant", end, clinicians)])
+        entries.append(
+            Entry(code, last_day, tuple(re.findall(r"[^\s,;]+", row[clinicians])), row["language"])
+        )
+    return Roster(
+        entries, [name for name in sheet.columns if name not in ("participant", "language", end, clinicians)]
+    )
 
 
 def _heading(sheet: sheets.Sheet, names: Sequence[str]) -> str:

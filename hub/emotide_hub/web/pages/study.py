@@ -13,6 +13,7 @@ from emotide_hub.enrolment import devices, studies
 from emotide_hub.release import classes
 from emotide_hub.staff.viewer import NotFound
 from emotide_hub.store import schema
+from emotide_hub.translation import uploads
 from emotide_hub.web.access import Fields, Form, RowId, TheHub, administrators_router
 from emotide_hub.web.pages import study_form
 from emotide_hub.web.pages.rendering import page, redirect
@@ -53,6 +54,7 @@ def create_study(request: Request, hub: TheHub, fields: Fields) -> Response:
 def view_study(request: Request, hub: TheHub, study: Study) -> Response:
     with hub.read() as connection:
         active, known = classes.active(connection, study.id), classes.known(connection, study.id)
+        translated = uploads.progress(connection, study.id)
     told = [devices.health(row) or wire.Health() for row in active]
     settings = studies.settings(study.settings)
     current = [row for row in active if row.seen_version >= row.version]
@@ -65,6 +67,7 @@ def view_study(request: Request, hub: TheHub, study: Study) -> Response:
         shown=study_form.shown(settings),
         numbers=study_form.NUMBERS,
         known=known,
+        translated=translated,
         devices=len(active),
         confirmed=len(current) - unable,
         unable=unable,

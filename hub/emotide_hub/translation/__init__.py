@@ -1,0 +1,1 @@
+"""Translations of what wearers read: their template, the .po file, and its upload."""
