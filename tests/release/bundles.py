@@ -35,6 +35,10 @@ def changed(parts=(), *, base=None, tested=True, **facts):
     return Bundle.build(manifest, parts)
 
 
+def based_on(bundle, base):
+    return Bundle.build(msgspec.structs.replace(bundle.manifest, base=base.id), bundle.parts)
+
+
 def reweighted(change, *, base=None, **options):
     weights = np.frombuffer((base or shipped()).parts["weights.f32"], "<f4")
     return changed({"weights.f32": change(weights).astype("<f4").tobytes()}, base=base, **options)
@@ -52,6 +56,19 @@ def new_space(*, voice=False):
     speaker = msgspec.structs.replace(speaker, space="other-voices") if voice else speaker
     louder = "passed = Add (given, given)"
     return _with_input("features.onnx", louder, name="moved", space="other-features", speaker=speaker)
+
+
+@functools.cache
+def at_chance():
+    """In a new space, and sound in itself. Its features are those of noise that the speech only seeds."""
+    body = """
+        large = Constant <value = float {100000}> ()
+        spun = Mul (given, large)
+        total = ReduceSum (spun)
+        mixed = Add (spun, total)
+        passed = Sin (mixed)
+    """
+    return _with_input("features.onnx", body, name="at-chance", space="noise")
 
 
 def heavy(size=600_000):

@@ -79,6 +79,8 @@ class Core:
         self.updates.tick(
             None if left else self.sync.desired.offer, self.tracker, in_task=bool(self.guide.task)
         )
+        prompt, recent = self.reports.policy.prompt, self.settings.prompts.recent_seconds
+        self.updates.recent.keep(self.tracker.position - recent, prompt.estimate if prompt else None)
         if self.time.monotonic >= self._upkeep_due or self.settings is not self._settings:
             self._keep_up()
 
@@ -110,6 +112,7 @@ class Core:
         """After a change of the self-reports or the voice profile."""
         with self.updates.guard(self.tracker):
             self.tracker.adapt()
+            self.updates.compare(self.tracker)
         self.device.store.save(TRACKER, self.tracker.save())
         self._count_teaching()
 
@@ -142,7 +145,8 @@ class Core:
         return self.device.store.load(TRACKER, restore) or Tracker(model)
 
     def _adopt(self, tracker: Tracker) -> None:
-        self.tracker = tracker
+        self.tracker, tracker.overhear = tracker, self.updates.overhear
+        self.updates.recent.clear()
         self.reports = SelfReports(tracker, self.device, self._seed)
         self.guide = Guide(tracker, self.reports, self.updates, self.device)
         self._untaught = b""  # the tracker as it was before the task of voice set-up
@@ -205,6 +209,7 @@ class Core:
         ended = self.tracker.last_speech or 0
         with self.updates.guard(self.tracker):
             self._keep([estimate for estimate in self.tracker.flush() if estimate.end <= ended])
+        self.updates.recent.clear()
         self.reports.expire()
 
     def _keep(self, estimates: list[Estimate]) -> None:

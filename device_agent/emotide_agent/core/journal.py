@@ -20,6 +20,8 @@ class Journal(msgspec.Struct):
     probation: int = 0  # estimates that `current` still has to make
     exposed: bool = False  # the agent is running an unproven model or its checks, and has not stopped cleanly
     crashes: int = 0  # starts that found it so
+    rival: str | None = None  # the feature space of `previous`, while `current` has to be compared with it
+    guesses: dict[str, tuple[str, str]] = {}  # see comparison.Guesses
 
     @property
     def status(self) -> wire.ReleaseStatus:

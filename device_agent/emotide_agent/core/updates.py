@@ -12,11 +12,14 @@ from msgspec.structs import replace
 from emotide.audio import Floats
 from emotide.bundle.manifest import Manifest
 from emotide.errors import EmotideError, InputError, ModelError
+from emotide.estimate import Estimate
+from emotide.listening.segmenter import Utterance
 from emotide.model import Model
 from emotide.protocol import wire
 from emotide.protocol.statements import Release, Trust
 from emotide.tracker import Tracker
 from emotide_agent.core import vetting
+from emotide_agent.core.comparison import Recent
 from emotide_agent.core.journal import Journal
 from emotide_agent.core.relearning import Relearning
 from emotide_agent.core.storage import RELEASE, Store
@@ -33,7 +36,8 @@ MOVES = {
     "checking": {"setback": "checking", "passed": "ready", "failed": "refused", "dropped": "idle"},
     "ready": {"untaught": "set-up", "swapped": "probation", "failed": "refused", "dropped": "idle"},
     "set-up": {"taught": "ready", "failed": "refused", "dropped": "idle"},
-    "probation": {"proven": "running", "failed": "restored"},
+    "probation": {"proven": "running", "sound": "comparing", "failed": "restored"},
+    "comparing": {"proven": "running", "failed": "restored"},
     "running": {"failed": "restored"},
 }
 
@@ -59,6 +63,7 @@ class Updates:
         self.state = "idle"  # of the release on offer
         self.job: Job | None = None  # a host drops its work on one that is no longer this
         self.wanted: list[str | None] = []  # the voice tasks for which it waits: None for ordinary talk
+        self.recent = Recent()
         self._store, self._models, self._trust = store, models, trust
         journal = self._journal = store.load(RELEASE, msgspec.json.Decoder(Journal).decode) or Journal()
         self._saved = replace(journal)
@@ -123,8 +128,7 @@ class Updates:
     def checked(self, manifest: Manifest | None, old: list[bool], new: list[bool]) -> None:
         """It ran. `old` and `new` say which held-out reports each model got right, where they compare."""
         assert self.job is not None and self._journal.offered is not None
-        scores = {"reports": len(old), "old_right": sum(old), "new_right": sum(new)}
-        self._journal.offered = replace(self._journal.offered, **scores)
+        self._journal.offered = _scored(self._journal.offered, old, new)
         if reason := vetting.worse(old, new):
             return self.failed(reason)
         if manifest and not self.job.release.rollback:
@@ -146,8 +150,34 @@ class Updates:
         if journal.probation and journal.installed:
             journal.probation -= 1
             if not journal.probation:
-                journal.installed, journal.crashes = _moved(journal.installed, "proven"), 0
+                event = "sound" if journal.rival else "proven"
+                journal.installed, journal.crashes = _moved(journal.installed, event), 0
                 self._save()
+
+    def overhear(self, estimate: Estimate, utterance: Utterance) -> None:
+        """One of the wearer's turns, which the previous model may have to hear too."""
+        if self._journal.rival:
+            self.recent.add(estimate, utterance)
+
+    def compare(self, tracker: Tracker) -> None:
+        """Within `guard`, after a change of the self-reports. One that was undone counts no more."""
+        journal = self._journal
+        if not (journal.rival and journal.installed):
+            return
+        fresh = self.recent.guesses(tracker, journal.guesses, partial(self._models.load, journal.previous))
+        guesses = journal.guesses | fresh
+        labels = {report.id: report.label for report in tracker.reports if report.id in guesses}
+        old, new = ([guesses[name][model] == label for name, label in labels.items()] for model in (0, 1))
+        journal.guesses = {name: guesses[name] for name in labels}
+        journal.installed = _scored(journal.installed, old, new)
+        decided, reason = vetting.verdict(list(labels.values()), old, new)
+        if reason:
+            raise ModelError(reason)
+        if decided:
+            self._compare_with(None)
+            if not journal.probation:
+                journal.installed = _moved(journal.installed, "proven")
+        self._save()
 
     @contextmanager
     def guard(self, tracker: Tracker) -> Iterator[None]:
@@ -218,6 +248,7 @@ class Updates:
 
     def _swap(self, release: Release, tracker: Tracker) -> None:
         journal = self._journal
+        proven = journal.rival or tracker.model.space
         try:
             model = self._models.load(release)
             if tracker.has_voice and model.manifest.speaker is None:
@@ -225,8 +256,9 @@ class Updates:
             tracker.switch(model)
         except EmotideError as error:
             return self.failed(error)
-        if not journal.probation:
+        if not (journal.probation or journal.rival):
             journal.previous = journal.current
+        self._compare_with(None if release.rollback or model.space == proven else proven)
         journal.current, journal.pending = release, False
         journal.probation, journal.crashes = release.probation, 0
         self._move("swapped")
@@ -238,7 +270,12 @@ class Updates:
             journal.installed = _moved(journal.installed, "failed", reason)
         journal.current, journal.previous = journal.previous, None
         journal.probation = journal.crashes = 0
+        self._compare_with(None)
         self._save()
+
+    def _compare_with(self, space: str | None) -> None:
+        self._journal.rival, self._journal.guesses = space, {}
+        self.recent.clear()
 
     def _save(self, *, stopping: bool = False) -> None:
         journal = self._journal
@@ -248,6 +285,10 @@ class Updates:
             # Parts go only once no stored journal names them.
             if self._store.save(RELEASE, msgspec.json.encode(journal)):
                 self._models.keep_only(journal.digests)
+
+
+def _scored(outcome: wire.Outcome, old: list[bool], new: list[bool]) -> wire.Outcome:
+    return replace(outcome, reports=len(old), old_right=sum(old), new_right=sum(new))
 
 
 def _moved(outcome: wire.Outcome, event: str, reason: object | None = None) -> wire.Outcome:

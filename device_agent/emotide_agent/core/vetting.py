@@ -1,6 +1,8 @@
-"""The reasons for which a release is refused."""
+"""The reasons for which a release is refused, or given up."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 
 from emotide.bundle import archive
 from emotide.errors import InputError
@@ -9,6 +11,9 @@ from emotide.protocol.statements import Release, Trust
 from emotide_agent.core.journal import Journal
 
 CHANCE = 0.01  # below which a loss on the wearer's reports is not put down to luck
+LAST_CHANCE = 0.05  # the same, for one that still trails when the answers run out
+FEWEST_ANSWERS, MOST_ANSWERS = 20, 60  # on which a model of a new feature space passes
+BEHIND = 0.1  # share of those answers by which it may trail
 LONGEST_REASON = 200  # characters; it travels in every heartbeat
 
 
@@ -28,13 +33,30 @@ def oddity(release: Release) -> str | None:
     return f"it holds an unexpected part, {strange[0][:80]!r}" if strange else None
 
 
-def worse(old: list[bool], new: list[bool]) -> str | None:
+def worse(old: list[bool], new: list[bool], chance: float = CHANCE, kind: str = "self-reports") -> str | None:
     """A sign test on the reports that just one of the two models gets right."""
     lost = sum(a and not b for a, b in zip(old, new, strict=True))
     gained = lost + sum(new) - sum(old)
-    if sum(math.comb(lost + gained, count) for count in range(gained + 1)) / 2 ** (lost + gained) >= CHANCE:
+    if sum(math.comb(lost + gained, count) for count in range(gained + 1)) / 2 ** (lost + gained) >= chance:
         return None
-    return f"it is worse for this wearer: {sum(new)} of {len(old)} self-reports right, against {sum(old)}"
+    return f"it is worse for this wearer: {sum(new)} of {len(old)} {kind} right, against {sum(old)}"
+
+
+def verdict(labels: Sequence[str], old: list[bool], new: list[bool]) -> tuple[bool, str | None]:
+    """On the wearer's answers so far, and which each model got right: is it decided, and why against it?"""
+    # A model that always names the usual answer is at chance, however often it is right.
+    usual = [label for label, _ in Counter(labels).most_common(1)]
+    rare = [at for at, label in enumerate(labels) if label not in usual]
+    tests = {
+        "answers": (old, new),
+        "less usual answers": ([old[at] for at in rare], [new[at] for at in rare]),
+    }
+    trailing = [(kind, a, b) for kind, (a, b) in tests.items() if sum(a) - sum(b) > BEHIND * len(a)]
+    last = len(labels) >= MOST_ANSWERS
+    for kind, a, b in trailing:
+        if reason := worse(a, b, LAST_CHANCE if last else CHANCE, kind):
+            return True, reason
+    return last or (len(labels) >= FEWEST_ANSWERS and not trailing), None
 
 
 def brief(reason: object | None) -> str | None:

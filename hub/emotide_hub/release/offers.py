@@ -17,6 +17,7 @@ from emotide_hub.store.schema import (
 )
 
 UNFINISHED = ("waiting", "downloading", "checking", "set-up")
+IN_USE = ("probation", "comparing", "running")
 
 _targets = release_targets.c
 _OF_STUDY = select(release_studies.c.release).filter_by(study=bindparam("study"))
@@ -79,5 +80,5 @@ def observe(connection: Connection, device: Row[Any], status: wire.ReleaseStatus
         dropped = and_(_targets.release == status.highest, _targets.state.in_(UNFINISHED))
         connection.execute(own.where(dropped).values(state="waiting", reason=None))
     overtaken = and_(_targets.release < status.highest, _targets.state.in_(UNFINISHED))
-    replaced = and_(_targets.release < status.running, _targets.state.in_(("probation", "running")))
+    replaced = and_(_targets.release < status.running, _targets.state.in_(IN_USE))
     connection.execute(own.where(overtaken | replaced).values(state="superseded"))

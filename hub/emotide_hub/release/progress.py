@@ -12,6 +12,7 @@ from emotide_hub.store import schema
 
 STATES = {
     "running": "has passed probation",
+    "comparing": "runs it, and will go back if the old model does better on the wearer's next answers",
     "probation": "runs it, and will go back by itself if it fails",
     "set-up": "keeps its model until the wearer has done a new voice set-up",
     "checking": "is testing it in a separate process",
