@@ -1,7 +1,8 @@
 """Chromium as a wearer's phone, with a recording for its microphone. For the tests and the benchmark."""
 
+import sqlite3
 import wave
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 import psutil
@@ -16,8 +17,9 @@ from tests import fleet
 from tests.browser import QUIET
 from tests.needs import eventually, free_port, program
 
+START = 240  # seconds that a start may take on a busy machine
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
-# Lets a test reach the microphone's track and context, the agent's worker, and the page's visibility.
+# Lets a test reach the microphone's track and context, and the page's visibility.
 PROBES = """
 const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
 navigator.mediaDevices.getUserMedia = async (wanted) => {
@@ -28,21 +30,25 @@ navigator.mediaDevices.getUserMedia = async (wanted) => {
 const source = AudioContext.prototype.createMediaStreamSource;
 AudioContext.prototype.createMediaStreamSource = function (stream) {
   window.audio = this;
-  return source.call(this, stream);
+  return (window.source = source.call(this, stream));
 };
-window.Worker = class extends Worker { constructor(...values) { super(...values); window.agent = this; } };
-window.hide = (hidden) => {
+window.hide = (hidden, ago = 0) => {
+  const { now } = Date;
+  Date.now = () => now() - 1000 * ago;
   Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
   document.dispatchEvent(new Event("visibilitychange"));
+  Date.now = now;
 };
 """
+# In one step: the page takes no tap just after it has changed, and it may change at any time.
+TAP = "(button) => !(button.disabled || document.body.matches('.settling')) && (button.click(), true)"
 READ = """async (pattern) => (await (await import("./storage.js")).read())
   .filter(([name]) => name.match(pattern)).map(([name, , data]) => [name, data.toHex()])"""
 
 
-def write_wav(path, samples):
+def write_wav(path, samples, noise=3e-4):
     """With a little noise, as no real microphone gives exact zeros."""
-    noisy = samples + np.random.default_rng(0).normal(0, 3e-4, len(samples))
+    noisy = samples + np.random.default_rng(0).normal(0, noise, len(samples))
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))
         file.writeframes((np.clip(noisy, -1, 1) * 32767).astype("<i2").tobytes())
@@ -71,12 +77,6 @@ class Study(ExitStack):
             lambda: [r for r in self.rows("coverage") if (r.state, r.reason) == (state, reason)]
         )
 
-    def drained(self, phone):
-        """The estimates, once the phone has sent all that it holds."""
-        phone.page.evaluate("hosted('act', { action: 'resume' })")  # any command starts a sync
-        eventually(lambda: not phone.state()["unsent"])
-        return self.rows("estimates")
-
 
 class Handset:
     """Its profile lasts from one `open` to the next. Each opening of the microphone starts the recording."""
@@ -85,7 +85,7 @@ class Handset:
         self._playwright, self._profile, self._options = playwright, profile, PHONE | options
         sound = f"--use-file-for-fake-audio-capture={recording}{'' if loop else '%noloop'}"
         self._arguments = [*QUIET, "--use-fake-device-for-media-stream", sound, *arguments]
-        self.context, self.errors, self.requests = None, [], []
+        self.context, self.errors, self.requests, self.scripts = None, [], [], [PROBES]
 
     def __enter__(self):
         return self
@@ -103,9 +103,9 @@ class Handset:
                 permissions=["microphone"],
                 **self._options,
             )
-            self.context.set_default_timeout(240_000)
-            self.context.add_init_script(PROBES)
-            self.context.on("request", lambda request: self.requests.append(request.url))
+            self.context.set_default_timeout(1000 * START)
+            self.context.add_init_script("".join(self.scripts))
+            self.context.on("request", lambda request: self.requests.append(request))
         page = self.page = self.context.new_page()
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
@@ -115,12 +115,17 @@ class Handset:
 
     def join(self, link):
         page = self.open(link)
-        page.get_by_role("button", name="Continue").click()
-        page.get_by_role("button", name="I agree").click()
+        self.tap("Continue")
+        self.tap("I agree")
         return page
 
-    def shows(self, status):
-        expect(self.page.locator("#status")).to_have_text(status)
+    def tap(self, name):
+        button = self.page.get_by_role("button", name=name).first
+        button.wait_for()
+        eventually(lambda: button.evaluate(TAP))
+
+    def shows(self, status, seconds=60):
+        expect(self.page.locator("#status")).to_have_text(status, timeout=1000 * seconds)
 
     def state(self):
         return self.page.evaluate("hosted('state')")
@@ -148,3 +153,11 @@ class Handset:
         for name, data in self.page.evaluate(READ, pattern):
             files[name] = files.get(name, b"") + bytes.fromhex(data)
         return files
+
+    def outbox(self):
+        """The stored records' bytes, by id."""
+        copy = self._profile.with_name("outbox.db")
+        copy.write_bytes(self.stored("outbox.db$")["outbox.db"])
+        with closing(sqlite3.connect(copy)) as database:
+            rows = database.execute("SELECT run, number, body FROM records").fetchall()
+        return {wire.record_id(run, number): body for run, number, body in rows}

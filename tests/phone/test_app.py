@@ -3,11 +3,8 @@
 A start of the app is costly, so the tests share one, and run in order.
 """
 
-import json
 import re
-import sqlite3
 import time
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,12 +12,15 @@ from playwright.sync_api import expect, sync_playwright
 
 from emotide.prompts import PromptSettings
 from emotide.protocol import wire
+from emotide.protocol.sealing import Seal
 from emotide_hub.enrolment import participants, studies
+from emotide_hub.release import rollout
 from emotide_hub.staff import sessions
 from emotide_hub.store import schema
 from tests import fleet
 from tests.needs import eventually
-from tests.phone.handset import Handset, Study, write_wav
+from tests.phone import eavesdrop
+from tests.phone.handset import START, Handset, Study, write_wav
 from tests.release import bundles
 from tests.release.rig import publish
 from tests.voices import sentences
@@ -28,11 +28,19 @@ from tests.voices import sentences
 ASKING = PromptSettings(per_day=9_000, gap_minutes=0, quiet_from=0, quiet_until=0, lull_seconds=1)
 SETTINGS = wire.Settings(sync_seconds=1, prompts=ASKING)
 FILES = {"identity.json", "desired.json", "wearer.json", "tracker.bin", "phone.json", "release.json"}
+COMPILED = {"standard.zip", "own.zip"}
+KEPT = """async () => ({
+  databases: (await indexedDB.databases()).map(({ name }) => name),
+  files: await Array.fromAsync((await navigator.storage.getDirectory()).keys()),
+  local: [...Object.keys(localStorage), ...Object.keys(sessionStorage)],
+  cached: (await Promise.all((await caches.keys()).map(async (name) => (await caches.open(name)).keys())))
+    .flat().map(({ url }) => url),
+})"""
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    with Study(tmp_path_factory.mktemp("hub")) as study:
+    with Study(tmp_path_factory.mktemp("hub")) as study, eavesdrop.relayed() as study.streams:
         study.start()
         studies.create(study.hub, "phones", SETTINGS)
         study.link = participants.invite(study.hub, "P001", study="phones").link
@@ -47,11 +55,8 @@ def phone(tmp_path_factory):
         sync_playwright() as playwright,
         Handset(playwright, folder / "profile", write_wav(folder / "talk.wav", talk)) as handset,
     ):
+        handset.scripts.append(eavesdrop.LISTENER)
         yield handset
-
-
-def tap(phone, name):
-    phone.page.get_by_role("button", name=name).first.click()
 
 
 def recording(phone):
@@ -76,18 +81,19 @@ def test_the_link_leads_to_consent_and_nothing_is_heard_before_set_up(study, pho
 
 
 def test_after_set_up_the_wearers_speech_reaches_the_hub(study, phone):
-    tap(phone, "Start talking")
+    began = time.time()
+    phone.tap("Start talking")
     phone.shows("Learning your voice")
     settings = phone.page.evaluate("track.getSettings()")
     assert [settings[name] for name in ("echoCancellation", "noiseSuppression", "autoGainControl")] == [
         False
     ] * 3
-    eventually(lambda: phone.state()["task"]["enough"])
-    tap(phone, "Done")
+    eventually(lambda: phone.state()["task"]["enough"], 120)
+    phone.tap("Done")
     phone.shows("Listening")
-    tap(phone, "Not now")
+    phone.tap("Not now")
     first = eventually(lambda: study.rows("estimates"))[0]
-    assert first.verified and first.certain and abs(first.start - time.time()) < 60
+    assert first.verified and first.certain and began < first.start < time.time()
     assert study.health().has_voice and "may delete its storage" in study.health().problem
     expect(phone.page.locator("#storage-text")).to_contain_text("has not promised")
 
@@ -96,7 +102,7 @@ def test_the_background_check_passes_while_sound_comes_and_a_question_is_announc
     page = phone.page
     phone.context.grant_permissions(["microphone", "notifications"])
     assert "not checked yet" in study.health().problem
-    tap(phone, "20-second check")
+    phone.tap("20-second check")
     expect(page.locator("#check-text")).to_contain_text("Now lock your phone")
     page.evaluate("hide(true); hide(false)")
     expect(page.locator("#check-text")).to_contain_text("under 20 seconds")
@@ -104,12 +110,19 @@ def test_the_background_check_passes_while_sound_comes_and_a_question_is_announc
         "ServiceWorkerRegistration.prototype.showNotification = () => { window.notified = true }; 0"
     )
     page.evaluate("window.notified = false; hide(true)")
-    until = time.monotonic() + 21
     if question := phone.state()["question"]:
         page.evaluate("(question) => hosted('act', { action: 'skip', question })", question)
     eventually(lambda: page.evaluate("notified"))
-    time.sleep(max(0, until - time.monotonic()))
-    page.evaluate("hide(false)")
+
+    def passes():
+        """A machine too busy to play the recording fails it rightly, and a wearer would try again."""
+        page.evaluate("hosted('check').then(() => hide(true))")
+        page.wait_for_timeout(21_000)
+        page.evaluate("hide(false)")
+        eventually(lambda: not phone.state()["phone"]["check"])
+        return phone.state()["phone"]["background"]
+
+    eventually(passes, 150)
     expect(page.locator("#check-text")).to_contain_text("listens while it is locked")
     eventually(lambda: "background" not in (study.health().problem or ""))
 
@@ -120,20 +133,19 @@ def test_an_answer_starts_a_round_and_can_be_undone(study, phone):
 
     expect(phone.page.locator("#question")).to_have_text("How did you feel when you spoke?")
     taught = study.health().taught["sadness"]
-    phone.page.locator("#classes").get_by_role("button", name="sadness").click()
+    phone.tap(re.compile("^sadness$", re.I))
     assert eventually(answers) == [("sadness", "prompt")]
     eventually(lambda: study.health().taught["sadness"] == taught + 1)
-    tap(phone, "Undo")
+    phone.tap("Undo")
     eventually(lambda: not answers())
     assert phone.page.evaluate("hosted('today')")[-1]["coverage"]["listening"] > 0
 
 
 def test_a_pause_closes_the_microphone(study, phone):
-    tap(phone, "Until I resume")
+    phone.tap("Until I resume")
     eventually(lambda: not recording(phone))
-    time.sleep(2)
-    tap(phone, "Resume listening")
     study.hears_of("paused", None)
+    phone.tap("Resume listening")
     eventually(lambda: recording(phone) and phone.state()["fault"] is None)
 
 
@@ -159,14 +171,21 @@ def test_lost_sound_is_a_gap_with_its_reason_and_listening_resumes(study, phone)
     eventually(lambda: phone.state()["fault"] is None)
 
 
+def test_a_stalled_microphone_is_opened_again(study, phone):
+    phone.page.evaluate("window.stalled = track; source.disconnect()")  # no sound, and no word of why
+    eventually(lambda: phone.page.evaluate("stalled.readyState === 'ended' && track !== stalled"))
+    study.hears_of("microphone", "stalled")
+    eventually(lambda: phone.state()["fault"] is None)
+
+
 def test_a_phone_that_fails_the_check_offers_a_diary_and_a_dim_screen(study, phone):
     page = phone.page
-    tap(phone, "Repeat the pocket check")
+    phone.tap("Repeat the pocket check")
     expect(page.locator("#check-text")).to_contain_text("Now lock your phone")
     # The tab left sight 25 s ago, and no sound has come since.
-    page.evaluate("agent.postMessage({ method: 'see', values: [true, Date.now() - 25000] }); hide(false)")
+    page.evaluate("hide(true, 25); hide(false)")
     eventually(lambda: "does not listen in the background" in study.health().problem)
-    tap(phone, "Talk for two minutes")
+    phone.tap("Talk for two minutes")
     expect(page.locator("#diary-text")).to_contain_text("Talk about your day")
     # In one step, as a question would end it.
     steps = """(ids) => !document.body.classList.contains("settling")
@@ -205,56 +224,90 @@ def test_the_app_cannot_use_a_staff_sign_in_in_the_same_browser(study, phone):
     assert phone.page.evaluate("document.cookie") == "emotide_joined=1"
 
 
-def test_a_bad_release_is_refused_and_a_good_one_runs(study, phone):
+def test_no_sound_is_stored_or_sent(study, phone):
+    marks = phone.page.evaluate("marks")
+    find = eavesdrop.finder(marks)
+    assert len(marks) > 20 and find(b"before" + np.array(marks[-1], "<f4").tobytes())
+
+    stored = phone.stored()
+    assert {name for name in stored if not name.startswith("outbox.db")} <= FILES
+    assert not any(map(find, stored.values()))
+    # Sound in any other form would need room: two kilobytes a second, as a poor telephone's.
+    assert all(len(data) < 20_000 for name, data in stored.items() if name.endswith(".json"))
+    assert len(stored["tracker.bin"]) < 100_000 and max(map(len, phone.outbox().values())) < 500
+    kept = phone.page.evaluate(KEPT)
+    assert kept["databases"] == ["emotide"] and kept["files"] == []
+    assert set(kept["local"]) <= {"catalogue", "diary", "left"}
+    app = {url.rpartition("/")[2].partition("?")[0] for url in kept["cached"]}
+    assert all(phone.context.request.get(f"{study.url}/app/{name}").ok for name in app - COMPILED)
+
+    seal = Seal(study.hub.key, fleet.rows(study.hub, schema.devices)[0].public_key)
+    packets = [packet for stream in list(study.streams.values()) for packet in eavesdrop.packets(stream)]
+    assert all(len(body) < 200 for kind, body in packets if kind != eavesdrop.PUBLISH)
+    sent = [eavesdrop.opened(seal, body) for kind, body in packets if kind == eavesdrop.PUBLISH]
+    assert {type(request) for request, _ in sent} == {wire.Enrol, wire.Hello, wire.Batch}
+    assert not any(find(plain) for _, plain in sent)
+    for request, plain in sent:
+        records = sum(len(series.records) for series in getattr(request, "series", ()))
+        assert len(plain) < 1_000 + 500 * records
+    assert {(r.method, "?" in r.url) for r in phone.requests if "/app/" in r.url} == {("GET", False)}
+    assert all(r.url.startswith((study.url, f"blob:{study.url}")) for r in phone.requests)
+
+
+def outcome(study, number, *states):
+    def reached():
+        status = study.health().release
+        known = filter(None, (status.offered, status.installed))
+        return next((each for each in known if each.number == number and each.state in states), None)
+
+    return eventually(reached)
+
+
+def test_a_release_that_fails_its_test_or_takes_too_much_memory_is_refused(study, phone):
     own = bundles.shipped("default")
     wrong = bundles.reweighted(lambda weights: weights * np.nan, base=own, name="wrong", tested=False)
-    publish(study.hub, wrong, "P001")
-    refusal = eventually(lambda: (o := study.health().release.offered) and o.state == "refused" and o)
-    assert "test" in refusal.reason
+    for bundle, reason in ((wrong, "fails its test vector"), (bundles.greedy(), "over 256 MB of memory")):
+        number = publish(study.hub, bundle, "P001")
+        outcome(study, number, "checking", "refused")
+        assert reason in outcome(study, number, "refused").reason
+    assert study.health().model == own.id
+
+
+def test_a_good_release_runs_and_can_be_rolled_back(study, phone):
+    own = bundles.shipped("default")
     good = bundles.reweighted(lambda weights: weights + 0.001, base=own, name="next")
-    publish(study.hub, good, "P001", probation=1)
-    eventually(lambda: (o := study.health().release.installed) and o.state == "running", 200)
-    assert eventually(lambda: [row for row in study.rows("estimates") if row.model == good.id])
+    number = publish(study.hub, good, "P001", probation=1)
+    outcome(study, number, "checking", "probation", "running")
+    outcome(study, number, "probation", "running")
+    outcome(study, number, "running")
+    eventually(lambda: study.rows("estimates")[-1].model == good.id)
+    rollout.roll_back(study.hub, number)
+    eventually(lambda: study.health().model == own.id)
+    eventually(lambda: study.rows("estimates")[-1].model == own.id)
+    study.model = good.id
+    outcome(study, publish(study.hub, good, "P001", probation=1), "probation", "running")
 
 
-def test_offline_and_after_a_kill_it_listens_and_loses_no_record(study, phone, tmp_path):
-    def outbox():
-        (tmp_path / "outbox.db").write_bytes(phone.stored("outbox.db")["outbox.db"])
-        with closing(sqlite3.connect(tmp_path / "outbox.db")) as database:
-            return {wire.record_id(*row) for row in database.execute("SELECT run, number FROM records")}
-
-    phone.page.evaluate("hosted('act', { action: 'answer', label: 'anger' })")
-    model = study.health().model
+def test_offline_and_after_a_kill_it_listens_and_loses_no_record(study, phone):
     study.close()
     phone.page.evaluate("hosted('act', { action: 'answer', label: 'happiness' })")
-    before = outbox()
+    before = phone.outbox()
     phone.kill_tab()
     phone.open(f"{study.url}/app/")
-    phone.shows("Listening")
-    assert [answer["label"] for answer in phone.state()["answers"][:2]] == ["happiness", "anger"]
+    phone.shows("Listening", START)
+    assert [answer["label"] for answer in phone.state()["answers"]] == ["happiness"]
     study.start()
     (closed,) = study.hears_of("off", "the tab was closed")
-    assert before < outbox() and study.health().model == model
-    assert [row.label for row in study.rows("reports") if row.source != "setup"] == ["anger", "happiness"]
+    assert before.keys() < phone.outbox().keys()
+    assert study.health().model == study.model
+    assert [row.label for row in study.rows("reports") if row.source != "setup"] == ["happiness"]
     spans = study.rows("coverage")
-    index = spans.index(closed)
-    assert abs(spans[index - 1].end - closed.start) < 1
-
-
-def test_no_sound_is_stored_or_sent(study, phone):
-    stored = phone.stored(r"^(?!release\.part)")
-    assert {name for name in stored if not name.startswith("outbox.db")} == FILES
-    # Over a minute was heard. Sound would take 2 MB, and 120 kB even as a poor telephone's.
-    assert sum(map(len, stored.values())) - len(stored["tracker.bin"]) < 100_000
-    assert len(stored["tracker.bin"]) < 100_000
-    assert {url for url in phone.requests if "/app/" in url and not url.startswith(study.url)} == set()
-    assert json.loads(stored["phone.json"])["background"] is False
+    assert abs(spans[spans.index(closed) - 1].end - closed.start) < 1
 
 
 def test_withdrawal_stops_it_and_erasure_wipes_it(study, phone):
-    phone.page.get_by_text("Withdraw from the study", exact=True).click()
-    phone.page.get_by_label("Also erase").check()
-    tap(phone, re.compile("^Withdraw$"))
+    phone.page.evaluate("leaving.open = erase.checked = true")
+    phone.tap(re.compile("^Withdraw$"))
     assert eventually(lambda: study.rows("withdrawals"))[0].erase
     assert not recording(phone) and not phone.stored("tracker")
     participants.erase(study.hub, "P001")

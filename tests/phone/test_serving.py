@@ -17,14 +17,14 @@ from emotide.errors import HubError
 from emotide.protocol import wire
 from emotide.protocol.invite import Invite
 from emotide_cli.main import main
-from emotide_hub.enrolment import studies
+from emotide_hub.enrolment import devices, participants, studies
 from emotide_hub.phone import runtimes
 from emotide_hub.server import running
 from emotide_hub.store import schema
 from tests import fleet
 from tests.docs.manual import examples, fill_in, shell
 from tests.needs import eventually, free_port, program
-from tests.phone.handset import Handset, write_wav
+from tests.phone.handset import START, Handset, write_wav
 from tests.servers import Mosquitto, listening
 from tests.voices import SAMPLE, read
 
@@ -116,6 +116,7 @@ def test_a_phone_syncs_through_caddy_and_mosquitto_with_the_app_on_a_separate_or
                 )
                 with Handset(playwright, tmp_path / "profile", talk, arguments=lenient) as phone:
                     phone.join(link)
+                    phone.shows("Listening")
                     eventually(lambda: fleet.rows(hub.hub, schema.estimates))
                     (device,) = fleet.rows(hub.hub, schema.devices)
                     assert f"u'{device.name}'" in broker.log.read_text()  # its own login
@@ -124,7 +125,15 @@ def test_a_phone_syncs_through_caddy_and_mosquitto_with_the_app_on_a_separate_or
                     phone.page.goto("about:blank")
                     phone.context.new_cdp_session(phone.page).send("Storage.clearDataForOrigin", evict)
                     phone.page.goto(link.partition("#")[0])
-                    expect(phone.page.locator("#starting")).to_contain_text("has deleted this app")
+                    expect(phone.page.locator("#starting")).to_contain_text(
+                        "has deleted this app", timeout=1000 * START
+                    )
+                    phone.page.close()
+                    phone.join(participants.invite(hub.hub, "P001").link)
+                    successor = eventually(
+                        lambda: devices.health(fleet.rows(hub.hub, schema.devices, schema.devices.c.id)[-1])
+                    )
+                    assert "deleted an earlier enrolment" in successor.problem
         finally:
             caddy.kill()
             caddy.wait()

@@ -41,6 +41,7 @@ class Hearing:
         self._until, self._zeros = core.time.monotonic, 0.0
         self._hidden: tuple[float, float | None] | None = None  # when the tab last left sight, and came back
         self._heard_hidden = 0.0
+        self._trial: tuple[float, float] | None = None  # of the check: the time out of sight, to be judged
         self._cover_absence()
 
     def sound(self, samples: Floats, end: float) -> None:
@@ -77,15 +78,21 @@ class Hearing:
     def see(self, hidden: bool, at: float) -> None:
         """The tab has left the wearer's sight, or has come back."""
         if hidden:
-            self._hidden, self._heard_hidden = (at, None), 0.0
+            self._hidden, self._heard_hidden, self._trial = (at, None), 0.0, None
         elif self._hidden and self._hidden[1] is None:
             self._hidden, away = (self._hidden[0], at), at - self._hidden[0]
             if self.check and (away < CHECK or self._core.view.hold):
                 self.check = "short"
             elif self.check:
-                # The first block began in sight, and the last has not ended.
-                self.check, self._notes.background = None, self._heard_hidden >= PASS * (away - 2)
-                self._core.sync.hurry()
+                self._trial = self._hidden[0], at
+
+    def judge(self) -> None:
+        """Ends the background check, once the sound of its time is in: on a slow phone, that queues up."""
+        if self._trial and self._until >= self._trial[1]:
+            (left, back), self._trial = self._trial, None
+            # The first block began in sight, and the last may be missing.
+            self.check, self._notes.background = None, self._heard_hidden >= PASS * (back - left - 2)
+            self._core.sync.hurry()
 
     def note(self) -> None:
         """Before the state is stored, so that a kill loses no coverage."""

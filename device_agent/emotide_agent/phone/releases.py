@@ -1,22 +1,20 @@
 """Does the core's update job between the blocks of sound."""
 
 import asyncio
-import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from emotide.errors import HubError, ModelError
-from emotide.protocol import wire
+from pyodide.ffi import JsException
+
+from emotide.errors import HubError
 from emotide_agent.core.core import Core
 from emotide_agent.core.updates import Job
 from emotide_agent.phone.disk import Disk
 from emotide_agent.phone.socket import Socket
 from emotide_agent.phone.standins import InferenceSession
-from emotide_agent.updates import trial
+from emotide_agent.updates import steps, trial
 from emotide_agent.updates.parts import Parts
-
-log = logging.getLogger(__name__)
 
 
 class Fetcher:
@@ -37,38 +35,34 @@ class Fetcher:
 
     async def _work(self) -> None:
         try:
-            while pause := await self._fetch():
-                await asyncio.sleep(pause)
+            await self._persist(self._fetch)
             await self._disk.save()  # so that a trial that kills the tab is counted
-            await self._check()
+            await self._persist(self._check)
         except Exception as error:
-            if not isinstance(error, ModelError):
-                log.exception("release %d could not be checked", self.job.release.number)
             with self._turn() as core:
-                core.updates.failed(error)
+                steps.give_up(core.updates, self.job.release, error)
 
-    async def _fetch(self) -> float:
-        """Gives the seconds to wait before another try, or 0 once the parts are whole."""
-        requests, answer = self._parts.fetch(self.job.release), None
-        try:
-            while True:
+    async def _persist(self, work: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                return await work()
+            except (HubError, JsException) as error:  # the second: the browser did not start a worker
                 with self._turn() as core:
-                    if isinstance(answer, wire.Chunk):
-                        core.updates.setback(None)
-                    try:
-                        request = requests.send(answer)
-                    except StopIteration:
-                        core.updates.fetched()
-                        return 0
-                answer = await self._socket.ask(request, core.sync.patience)
-        except HubError as error:
+                    pause = core.updates.setback(error)
+                await asyncio.sleep(pause)
+
+    async def _fetch(self) -> None:
+        requests, answer = self._parts.fetch(self.job.release), None
+        while True:
             with self._turn() as core:
-                return core.updates.setback(error)
+                if (request := steps.fetch(core.updates, requests, answer)) is None:
+                    return
+            answer = await self._socket.ask(request, core.sync.patience)
 
     async def _check(self) -> None:
-        release, result, old = self.job.release, trial.Result(), []
+        release, result = self.job.release, trial.Result()
         # A runner of its own, which can be ended: WebAssembly's memory never shrinks, and a graph may hang.
-        own, runner = InferenceSession.runner, await self._browser.startRunner()
+        own, runner = InferenceSession.runner, await self._browser.startRunner(trial.MEMORY)
         with self._turn() as core:
             model, reports, classes = core.tracker.model, core.tracker.reports, core.tracker.classes
             try:
@@ -78,6 +72,4 @@ class Fetcher:
             finally:
                 InferenceSession.runner = own
                 runner.close()
-            if result.manifest and result.manifest.space == model.space and not release.rollback:
-                old = trial.held_out(model, reports, classes)
-            core.updates.checked(result.manifest, old, result.right if old else [])
+            core.updates.checked(result.manifest, *steps.compare(release, result, model, reports, classes))

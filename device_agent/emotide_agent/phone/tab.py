@@ -69,11 +69,13 @@ class Tab:
         with self._turn() as core:
             core.tick()
             self._hearing.sound(np.frombuffer(block.to_bytes(), np.float32), core.time.monotonic - age)
+            self._hearing.judge()
 
     def tick(self) -> None:
         with self._turn() as core:
             core.tick()
             self._hearing.wait()
+            self._hearing.judge()
 
     def fault(self, name: str) -> None:
         with self._turn():

@@ -15,11 +15,10 @@ import psutil
 from emotide.errors import ModelError
 from emotide_agent.system import memory
 from emotide_agent.updates import trial
-from emotide_agent.updates.trial import Request, Result
+from emotide_agent.updates.trial import MEMORY, Request, Result
 
 CPU_SECONDS = 60.0
 SECONDS = 600.0  # by the clock: far more, so that a busy device refuses no good model
-MEMORY = 256 << 20  # resident bytes
 WATCH = 0.01  # seconds between looks
 
 

@@ -18,6 +18,7 @@ from emotide.graph import Graph
 from emotide.model import Model
 from emotide.state import Report
 
+MEMORY = 256 << 20  # bytes that a trial may take
 FOLDS = 5
 MOST_REPORTS = 500  # the latest
 LARGE = frozenset({"speech", "speaker", "voice", "features"})  # graphs

@@ -1,21 +1,17 @@
 """Does the core's update job on a thread beside the listening."""
 
-import logging
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from emotide.errors import HubError, ModelError
-from emotide.protocol import wire
+from emotide.errors import HubError
 from emotide_agent.core.core import Core
 from emotide_agent.core.updates import Job
 from emotide_agent.sync.link import Link
-from emotide_agent.updates import trial
+from emotide_agent.updates import steps, trial
 from emotide_agent.updates.parts import Parts
 from emotide_agent.updates.probe import probe
-
-log = logging.getLogger(__name__)
 
 
 class Worker(threading.Thread):
@@ -36,10 +32,8 @@ class Worker(threading.Thread):
             except CancelledError:
                 raise
             except Exception as error:
-                if not isinstance(error, ModelError):
-                    log.exception("release %d could not be checked", self.job.release.number)
                 with self._turn() as core:
-                    core.updates.failed(error)
+                    steps.give_up(core.updates, self.job.release, error)
 
     @contextmanager
     def _turn(self) -> Iterator[Core]:
@@ -61,22 +55,17 @@ class Worker(threading.Thread):
         requests, answer = self._parts.fetch(self.job.release), None
         while True:
             with self._turn() as core:
-                if isinstance(answer, wire.Chunk):
-                    core.updates.setback(None)
-                try:
-                    request = requests.send(answer)
-                except StopIteration:
-                    return core.updates.fetched()
+                if (request := steps.fetch(core.updates, requests, answer)) is None:
+                    return
             answer = self._link.ask(request)
 
     def _check(self) -> None:
-        release, result, old = self.job.release, trial.Result(), []
+        release, result = self.job.release, trial.Result()
         with self._turn() as core:
             model, reports, classes = core.tracker.model, core.tracker.reports, core.tracker.classes
         if release.parts:
             result = probe(trial.Request(self._parts.paths(release), classes, reports), self.cancelled)
-            if result.manifest and result.manifest.space == model.space and not release.rollback:
-                old = trial.held_out(model, reports, classes)
+        old, new = steps.compare(release, result, model, reports, classes)
         del model  # so that the swap frees it
         with self._turn() as core:
-            core.updates.checked(result.manifest, old, result.right if old else [])
+            core.updates.checked(result.manifest, old, new)

@@ -62,7 +62,7 @@ async function load() {
   for (const archive of own ? [...archives, own] : archives) python.unpackArchive(archive, "zip", { extractDir });
   if (keep) compile = async () => keep((await python.pyimport("emotide_agent.phone.bytecode").archives(extractDir)).toJs());
   python.pyimport("emotide_agent.phone.standins").install(runner);
-  const tell = (capture, question) => postMessage({ capture, question });
+  const tell = (capture, question) => postMessage({ kind: "wish", capture, question });
   start = python.pyimport("emotide_agent.phone.start").Start({ sodium, storage, clock, connect, startRunner, tell });
   await start.load();
   return start.enrolled;
@@ -73,7 +73,7 @@ const fatal = (work) => (...values) => {
   try {
     work(...values);
   } catch (error) {
-    postMessage({ crash: String(error) });
+    postMessage({ kind: "crash", error: String(error) });
     close();
   }
 };
@@ -83,6 +83,7 @@ function tick() {
   const now = performance.now();
   if (now - heard > 1500 && (now - ticked < 1500 || skipped)) {
     tab.tick();
+    postMessage({ kind: "silence", lasted: now - heard });
     skipped = false;
   } else {
     skipped = now - heard > 1500;
@@ -113,8 +114,8 @@ const methods = {
 
 onmessage = async ({ data: { id, method, values } }) => {
   try {
-    postMessage({ id, value: await methods[method](...values) });
+    postMessage({ kind: "reply", id, value: await methods[method](...values) });
   } catch (error) {
-    postMessage({ id, error: String(error) });
+    postMessage({ kind: "reply", id, error: String(error) });
   }
 };

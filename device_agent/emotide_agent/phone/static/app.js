@@ -31,16 +31,20 @@ function ask(method, ...values) {
   return new Promise((resolve, reject) => waiting.set(asked, { resolve, reject }));
 }
 
-function hear({ data }) {
-  if (data.id) {
-    const { resolve, reject } = waiting.get(data.id);
-    waiting.delete(data.id);
-    return data.error ? reject(new Error(data.error)) : resolve(data.value);
-  }
-  if (data.crash) return fail(new Error(data.crash));
-  microphone.want(data.capture);
-  if (question !== data.question) announce((question = data.question));
-}
+// What the agent's worker says, by kind.
+const NEWS = {
+  reply({ id, error, value }) {
+    const { resolve, reject } = waiting.get(id);
+    waiting.delete(id);
+    error ? reject(new Error(error)) : resolve(value);
+  },
+  wish(wish) {
+    microphone.want(wish.capture);
+    if (question !== wish.question) announce((question = wish.question));
+  },
+  silence: ({ lasted }) => microphone.silent(lasted),
+  crash: ({ error }) => fail(new Error(error)),
+};
 
 async function fail(error) {
   console.error(error);
@@ -134,7 +138,7 @@ async function start() {
   await download();
   say(_("Getting ready"), _("This takes a few seconds."));
   worker = new Worker("agent.js", { type: "module" });
-  worker.onmessage = hear;
+  worker.onmessage = ({ data }) => NEWS[data.kind](data);
   worker.onerror = (event) => fail(new Error(event.message ?? _("the agent did not load")));
   const enrolled = await ask("load");
   // A browser that evicts a site's storage leaves its cookies.

@@ -8,7 +8,20 @@ ort.env.wasm.wasmPaths = { wasm: new URL("ort.wasm", import.meta.url).href };
 
 const sessions = new Map();
 let made = 0;
-let shared;
+let shared, limit, exhausted;
+
+// The runtime has no setting for its heap, and would reserve 4 GB, which is more than some phones allow.
+const PAGE = 65536;
+WebAssembly.Memory = class extends WebAssembly.Memory {
+  constructor(wanted) {
+    super({ ...wanted, maximum: limit / PAGE });
+  }
+
+  grow(pages) {
+    exhausted = this.buffer.byteLength + pages * PAGE > limit;
+    return super.grow(pages);
+  }
+};
 
 async function answer({ kind, session, tensors }, data) {
   if (kind === "create") {
@@ -39,12 +52,14 @@ function write([head, ...arrays]) {
   Atomics.notify(new Int32Array(shared), 0);
 }
 
+const explain = (error) => (exhausted ? `it took over ${limit >> 20} MB of memory` : String(error));
+
 onmessage = ({ data: message }) => {
   if (message.shared) {
-    shared = message.shared;
+    ({ shared, memory: limit } = message);
     postMessage("ready");
   } else if (message.request) {
-    answer(JSON.parse(message.request), message.data).then(write).catch((error) => write([{ error: String(error) }]));
+    answer(JSON.parse(message.request), message.data).then(write).catch((error) => write([{ error: explain(error) }]));
   } else {
     sessions.get(message.release)?.release();
     sessions.delete(message.release);

@@ -1,6 +1,8 @@
 // The microphone, open only while the agent wants it. It names its faults, and comes back from them.
 const RATE = 16000; // the browser converts to it from whatever the microphone gives
-const RETRY = 3000; // milliseconds
+// Milliseconds.
+const RETRY = 3000;
+const STALLED = 10000; // without sound, from a microphone that names no fault
 const PROCESSING = { echoCancellation: "echo cancellation", noiseSuppression: "noise suppression", autoGainControl: "gain control" };
 const FAULTS = { NotAllowedError: "not allowed", NotFoundError: "unplugged", NotReadableError: "in use elsewhere" };
 const RAW = Object.fromEntries(Object.keys(PROCESSING).map((name) => [name, false]));
@@ -36,6 +38,13 @@ export class Microphone {
   want(wanted) {
     this.#wanted = wanted;
     wanted ? this.revive() : this.#close();
+  }
+
+  // No sound has reached the agent for so long. A hidden tab keeps what it has: it may not be given another.
+  silent(lasted) {
+    if (document.hidden || !(Math.min(lasted, performance.now() - this.#open?.flowing) > STALLED)) return;
+    this.#close();
+    this.revive();
   }
 
   // A refusal is tried again only on a tap or a change of permission, so that nobody is nagged.
@@ -75,6 +84,7 @@ export class Microphone {
       const fault = (track.readyState === "ended" && "taken away") || (track.muted && "interrupted")
         || (context.state !== "running" && "suspended");
       fault ? source.disconnect() : source.connect(blocks);
+      this.#open.flowing = fault ? undefined : performance.now(); // since when sound should have come
       this.#agent.fault(fault || "starting");
     };
     track.onended = track.onmute = track.onunmute = context.onstatechange = watch;

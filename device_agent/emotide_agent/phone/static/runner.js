@@ -2,15 +2,20 @@
 const ROOM = 8 << 20; // bytes, for the outputs of one call
 const PATIENCE = 60; // seconds
 
-export async function startRunner() {
+// `memory`: the bytes to which the runtime's heap may grow.
+export async function startRunner(memory = 1 << 30) {
   const worker = new Worker("graphs.js", { type: "module" });
   const shared = new SharedArrayBuffer(ROOM);
   const size = new Int32Array(shared, 0, 1);
   let hung = false;
   await new Promise((resolve, reject) => {
     worker.onmessage = resolve;
-    worker.onerror = () => reject(new Error("the model's runtime did not start"));
-    worker.postMessage({ shared });
+    worker.onerror = reject;
+    setTimeout(reject, 1000 * PATIENCE);
+    worker.postMessage({ shared, memory });
+  }).catch(() => {
+    worker.terminate();
+    throw new Error("the model's runtime did not start");
   });
   return {
     ask(request, data) {
