@@ -1,7 +1,7 @@
 """Bring a restored database into line with what has happened since its backup."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
@@ -11,7 +11,7 @@ from pyrage.x25519 import Identity
 from sqlalchemy import Connection, select
 
 from emotide.errors import InputError
-from emotide_hub.enrolment import participants
+from emotide_hub.enrolment import consents, participants
 from emotide_hub.release import offers, signers
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import insert
@@ -21,7 +21,7 @@ from emotide_hub.store.ledger import Entry, ParticipantState, Releases
 log = logging.getLogger(__name__)
 
 
-def reconcile(hub: Hub, made_at: float, noted: Iterable[Entry], recovery_keys: list[Identity]) -> list[Entry]:
+def reconcile(hub: Hub, made_at: float, noted: Sequence[Entry], recovery_keys: list[Identity]) -> list[Entry]:
     """Give the entries that hold from now on."""
     with hub.write() as connection:
         backed_up = ledger.states(connection, made_at)
@@ -30,6 +30,7 @@ def reconcile(hub: Hub, made_at: float, noted: Iterable[Entry], recovery_keys: l
         for state in states:
             if msgspec.structs.replace(state, at=made_at) != unchanged.get(state.code):
                 _apply(connection, state)
+        consents.salvage(connection, consents.noted(noted))
         for number, reason in releases.halted.items():
             connection.execute(schema.releases.update().filter_by(number=number).values(halted=reason))
     _hand_over(hub, releases, recovery_keys)

@@ -7,10 +7,12 @@ from sqlalchemy import ColumnElement, Connection, Row, case, func, select
 
 from emotide.errors import InputError
 from emotide.protocol import wire
+from emotide_hub.days import DAY
 from emotide_hub.store import ledger
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import devices
 
+SILENT_SECONDS = DAY
 _health = msgspec.msgpack.Decoder(wire.Health)
 
 
@@ -32,6 +34,12 @@ def status(device: Row[Any], now: float) -> str:
     if device.order == "stop":
         return "stopped" if device.seen_version >= (device.stop_version or device.version) else "stopping"
     return "erasing" if device.order == "erase" else "active"
+
+
+def silence(device: Row[Any], now: float) -> float | None:
+    """For how long an enrolled device has not been heard, if that is too long."""
+    quiet = now - (device.last_contact or device.enrolled_at)
+    return quiet if quiet >= SILENT_SECONDS else None
 
 
 def touch(connection: Connection, which: ColumnElement[bool], **values: Any) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, select
 from emotide.errors import InputError
 from emotide.protocol import wire
 from emotide_hub.enrolment import consents, devices
-from emotide_hub.store import schema
+from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import insert
 from emotide_hub.store.hub import Hub
 
@@ -57,11 +57,15 @@ def locked(connection: Connection, study: int) -> wire.Settings:
 
 
 def save(hub: Hub, connection: Connection, study: int, settings: wire.Settings) -> None:
-    if settings != locked(connection, study):
+    if settings != (was := locked(connection, study)):
         connection.execute(schema.studies.update().filter_by(id=study).values(settings=_checked(settings)))
-        consents.keep(connection, study, settings.consent_text, hub.now())
         members = select(schema.participants.c.id).filter_by(study=study)
         devices.touch(connection, schema.devices.c.participant.in_(members))
+        if settings.consent_text != was.consent_text:
+            consents.keep(connection, study, settings.consent_text, hub.now())
+            # Devices send their consents again after a restore, so the text must outlive one too.
+            if member := connection.scalar(members.limit(1)):
+                ledger.note(hub, connection, member)
 
 
 def _checked(unchecked: wire.Settings) -> Any:

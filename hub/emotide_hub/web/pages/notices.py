@@ -9,13 +9,11 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 
 from emotide.protocol import wire
 from emotide.protocol.refusals import explain_refusals
-from emotide_hub.days import DAY
 from emotide_hub.enrolment import devices
 from emotide_hub.flags.overviews import Overview
 from emotide_hub.store import schema
 from emotide_hub.wording import lasting
 
-SILENT_SECONDS = DAY
 _LOW_COVERAGE = 0.25
 _GIVEN = {"voice": "voice profile", "reports": "self-reports"}
 
@@ -71,7 +69,7 @@ def notices(
             if status == "active":
                 yield from _of_device(device, now)
         contact, coverage = last_contact(own) or now, overview.usage.coverage if overview else None
-        if coverage is not None and coverage < _LOW_COVERAGE and now - contact < SILENT_SECONDS:
+        if coverage is not None and coverage < _LOW_COVERAGE and now - contact < devices.SILENT_SECONDS:
             yield DeviceNotice(
                 "Rarely listening", "The device listened for under a quarter of recent waking hours."
             )
@@ -87,8 +85,7 @@ def notices(
 
 
 def _of_device(device: Row[Any], now: float) -> Iterator[DeviceNotice]:
-    quiet = now - (device.last_contact or device.enrolled_at)
-    if quiet >= SILENT_SECONDS:
+    if quiet := devices.silence(device, now):
         yield DeviceNotice("Silent device", f"Not heard from for {lasting(quiet)}.")
     if device.twin_at is not None:
         yield DeviceNotice(
