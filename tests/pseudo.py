@@ -9,6 +9,19 @@ from babel.messages.pofile import read_po, write_po
 from emotide_hub.translation import uploads
 
 _LETTERS = str.maketrans(string.ascii_letters, "ابتثجحخدذرزسشصضطظعغفقكلمنه" * 2)
+# Gathers in `seen` every text and label that a page has from now on, hidden ones too.
+WATCH = """() => {
+  window.seen = new Set();
+  const look = () => {
+    seen.add(document.title);
+    for (const element of document.body.querySelectorAll("*")) {
+      for (const node of element.childNodes) if (node.nodeType === Node.TEXT_NODE) seen.add(node.data);
+      for (const name of ["aria-label", "alt", "title", "placeholder"]) seen.add(element.getAttribute(name));
+    }
+  };
+  new MutationObserver(look).observe(document, { subtree: true, childList: true, attributes: true });
+  look();
+}"""
 
 
 def pseudo(text):

@@ -10,7 +10,6 @@ from typing import Self
 from emotide.adaptation import check_classes
 from emotide.errors import InputError
 from emotide.estimate import Estimate
-from emotide.language import ENGLISH
 from emotide.model import Model
 from emotide.protocol import wire
 from emotide.protocol.statements import Trust
@@ -257,7 +256,7 @@ class Core:
             answers=tuple(wearer.choices.answers[:-4:-1]),
             classes=self.tracker.classes,
             settings=self.settings,
-            catalogue=ENGLISH,
+            catalogue=desired.catalogue,
             consent_version=self.settings.consent_version,
             consented=wearer.choices.consent is not None,
             ends_ms=desired.ends_ms,

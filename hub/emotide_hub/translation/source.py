@@ -2,19 +2,20 @@
 
 import functools
 import io
+import json
+import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
 from importlib import resources
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from babel.messages.extract import extract
 
 TYPED = "A command that the wearer types in the terminal."
-_MARKS: list[tuple[Any, tuple[str, ...]]] = [
-    ({"_": None, "N_": None, "ngettext": (1, 2)}, ()),
-    ({"_typed": None}, (TYPED,)),
-]
+_STRING = r'\s*("(?:[^"\\]|\\.)+")'
+# Babel's own reader of JavaScript misses a mark inside another's brackets.
+_SCRIPT_MARK = re.compile(rf"\bN?_\({_STRING}|\bngettext\({_STRING},{_STRING}")
 _LABELS = ("aria-label", "alt", "title", "placeholder")  # as in words.js
 
 
@@ -64,9 +65,10 @@ def _read(path: Path, place: str) -> Iterator[Text]:
         page = _Page()
         page.feed(code.decode())
         yield from (Text(text, place) for text in page.texts)
-    elif path.suffix == ".js" or b"\nfrom emotide.language import" in code:
-        method = "javascript" if path.suffix == ".js" else "python"
-        options = {"parse_template_string": True, "jsx": False}
-        for marks, notes in _MARKS:
-            for _, id, *_ in extract(method, io.BytesIO(code), marks, options=options):
-                yield Text(id if isinstance(id, str) else (id[0], id[1]), place, notes)
+    elif path.suffix == ".js":
+        for one, singular, plural in _SCRIPT_MARK.findall(code.decode()):
+            yield Text(json.loads(one) if one else (json.loads(singular), json.loads(plural)), place)
+    elif b"\nfrom emotide.language import" in code:
+        for mark, notes in (("_", ()), ("_typed", (TYPED,))):
+            for _, id, *_ in extract("python", io.BytesIO(code), {mark: None}):
+                yield Text(str(id), place, notes)
