@@ -12,6 +12,14 @@ class Network(nn.Module):
     Labels are one-hot over the class slots, and `classes` is 1 at each slot in use.
     """
 
+    def population(self) -> dict[str, Tensor]:
+        """The buffers that a bundle keeps outside its graphs, so that changing them costs little."""
+        return {}
+
+    def views(self, features: Tensor) -> Tensor:
+        """[N, D] -> what `prepare` and `classify` take. Only a network with a population may change them."""
+        return features
+
     def prepare(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Reports [R, D], [R, slots] -> a context [K], and the reports as `loss` takes them [R, d].
 
@@ -45,21 +53,40 @@ class Network(nn.Module):
         return {name: value for name, value in self.named_parameters() if value.requires_grad}
 
     def flat_weights(self) -> Tensor:
-        return torch.cat([value.detach().flatten() for value in self.adaptable().values()])
+        return flat(self.adaptable())
+
+    def prepare_with(self, features: Tensor, labels: Tensor, population: Tensor) -> tuple[Tensor, Tensor]:
+        """The population travels on in the context, so a host hands it over once."""
+        buffers = _split(population, self.population())
+        context, inputs = torch.func.functional_call(self, buffers, ("prepare", features, labels))
+        return torch.cat([context, population]), inputs
 
     def classify_with(self, features: Tensor, weights: Tensor, context: Tensor, classes: Tensor) -> Any:
-        return torch.func.functional_call(
-            self, self._split(weights), ("classify", features, context, classes)
-        )
+        context, buffers = self._carried(context)
+        values = _split(weights, self.adaptable()) | buffers
+        return torch.func.functional_call(self, values, ("classify", features, context, classes))
 
-    def gradient(self, weights: Tensor, *inputs: Tensor) -> Tensor:
+    def gradient(self, weights: Tensor, context: Tensor, *inputs: Tensor) -> Tensor:
+        context, buffers = self._carried(context)
         with torch.enable_grad():
-            leaves = {name: part.detach().requires_grad_() for name, part in self._split(weights).items()}
-            loss = torch.func.functional_call(self, leaves, ("loss", *inputs))
+            leaves = {
+                n: part.detach().requires_grad_() for n, part in _split(weights, self.adaptable()).items()
+            }
+            loss = torch.func.functional_call(self, leaves | buffers, ("loss", context, *inputs))
             parts = torch.autograd.grad(loss, list(leaves.values()), materialize_grads=True)
         return torch.cat([part.flatten() for part in parts])
 
-    def _split(self, weights: Tensor) -> dict[str, Tensor]:
-        shapes = {name: value.shape for name, value in self.adaptable().items()}
-        parts = weights.split([shape.numel() for shape in shapes.values()])
-        return {name: part.view(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+    def _carried(self, context: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        if not (like := self.population()):
+            return context, {}
+        size = sum(value.numel() for value in like.values())
+        return context[:-size], _split(context[-size:], like)
+
+
+def flat(values: dict[str, Tensor]) -> Tensor:
+    return torch.cat([value.detach().flatten() for value in values.values()])
+
+
+def _split(values: Tensor, like: dict[str, Tensor]) -> dict[str, Tensor]:
+    parts = values.split([value.numel() for value in like.values()])
+    return {name: part.view(value.shape) for (name, value), part in zip(like.items(), parts, strict=True)}

@@ -1,27 +1,41 @@
-"""The parts of a bundle that learn a wearer: a network's weights, and its three graphs."""
+"""The parts of a bundle that learn a wearer: a network's weights, and its graphs."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from emotide.bundle.manifest import SLOTS
 from emotide_export import graphs
-from emotide_export.network import Network
+from emotide_export.network import Network, flat
 
 
 def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor) -> dict[str, bytes]:
     """`rows` are a few feature vectors to trace and verify with; a step takes `pairs` pairs."""
     network.eval()
+    generator, parts, given = torch.Generator().manual_seed(0), {}, {}
+
+    def moved(values: Tensor) -> Tensor:
+        return values + 0.01 * torch.randn(len(values), generator=generator)
+
+    if population := network.population():
+        views = graphs.convert(
+            graphs.Function(network, network.views), {"features": rows}, ["views"], "features"
+        )
+        graphs.verify("views", views, network.views, [[rows], [rows[:1]]])
+        rows, given = network.views(rows), {"population": flat(population)}
+        parts = {"views.onnx": views, "population.f32": _bytes(given["population"])}
+    preparing: Callable[..., tuple[Tensor, Tensor]] = network.prepare_with if given else network.prepare
     labels = torch.eye(SLOTS)[torch.arange(len(rows)) % class_count]
     classes = (torch.arange(SLOTS) < class_count).float()
     weights = network.flat_weights()
     reports = [(rows, labels), (rows[:1], labels[:1]), (rows[:1] * 0, labels[:1] * 0)]
+    cases = [(*report, *map(moved, given.values())) for report in reports]
     with torch.no_grad():
-        prepared = [network.prepare(*case) for case in reports]
+        prepared = [preparing(*case) for case in cases]
         context, inputs = prepared[0]
-        found = network.classify(rows, context, classes)
-    generator = torch.Generator().manual_seed(0)
+        found = network.classify_with(rows, weights, context, classes)
     left, right = torch.randint(len(rows), (2, pairs), generator=generator)
-    moved = weights + 0.01 * torch.randn(len(weights), generator=generator)
 
     personal = {"weights": weights, "context": context, "classes": classes}
     batch = {
@@ -31,8 +45,8 @@ def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor)
         "right_labels": labels[right],
     }
     prepare = graphs.convert(
-        graphs.Function(network, network.prepare),
-        {"features": rows, "labels": labels},
+        graphs.Function(network, preparing),
+        {"features": rows, "labels": labels, **given},
         ["context", "inputs"],
         "features",
         "labels",
@@ -47,12 +61,16 @@ def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor)
         graphs.trace(network.gradient, (personal | batch).values()), personal | batch, ["gradient"]
     )
 
-    # Other weights and contexts than the traced ones show that none of them was frozen into a graph.
-    others = [(moved, context, classes) for context, _ in prepared]
-    graphs.verify("prepare", prepare, network.prepare, reports)
+    # Other values than the traced ones show that none of them was frozen into a graph.
+    others = [(moved(weights), context, classes) for context, _ in prepared]
+    graphs.verify("prepare", prepare, preparing, cases)
     graphs.verify(
         "classify", classify, network.classify_with, [(r, *o) for r in (rows, rows[:1]) for o in others]
     )
     graphs.verify("step", step, network.gradient, [(*other, *batch.values()) for other in others[:2]])
-    data = weights.numpy().astype("<f4").tobytes()
-    return {"prepare.onnx": prepare, "classify.onnx": classify, "step.onnx": step, "weights.f32": data}
+    parts |= {"prepare.onnx": prepare, "classify.onnx": classify, "step.onnx": step}
+    return parts | {"weights.f32": _bytes(weights)}
+
+
+def _bytes(values: Tensor) -> bytes:
+    return values.numpy().astype("<f4").tobytes()

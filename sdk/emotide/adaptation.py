@@ -47,7 +47,7 @@ class Adapted:
             raise InputError(f"features must be shaped [N, {self.model.manifest.size}], not {rows.shape}")
         found, error, shares = np.zeros((2, len(rows), SLOTS), np.float32), 0.0, []
         for at in range(0, len(rows), PIECE):
-            piece = np.asarray(rows[at : at + PIECE], np.float32)
+            piece = self.model.views(np.asarray(rows[at : at + PIECE], np.float32))
             found[0, at : at + PIECE], *shares = graph(piece, self.weights, self.context, self.mask)
             if shares:
                 found[1, at : at + PIECE], (error,) = shares
@@ -96,7 +96,7 @@ def adapt(
     one_hot = np.eye(SLOTS, dtype=np.float32)[targets]
     # Graphs need a row; one without a label is padding.
     padding = np.zeros((1, rows.shape[1]), np.float32), np.zeros((1, SLOTS), np.float32)
-    context, inputs = model.graph("prepare")(*((rows, one_hot) if len(labels) else padding))
+    context, inputs = model.prepare(*((rows, one_hot) if len(labels) else padding))
     conditions = unfamiliar(model.manifest.abstention, model.conditions(rows))
     adapted = Adapted(
         model, classes, model.weights.copy(), context, mask, slots, frozenset(labels), conditions

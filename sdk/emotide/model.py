@@ -2,15 +2,18 @@
 
 import functools
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from emotide import audio, smile
 from emotide.audio import RATE, Floats
 from emotide.bundle import archive, selftest
 from emotide.bundle.archive import Bundle
+from emotide.bundle.manifest import Manifest, TestVector
 from emotide.errors import InputError, ModelError
 from emotide.graph import Graph
 
@@ -26,6 +29,7 @@ class Model:
         self.space = self.manifest.space
         self.weights = _array(bundle, "weights.f32")
         self.test_signal = _array(bundle, "test.f32")
+        self.population = _array(bundle, archive.POPULATION) if self.manifest.population else None
         self._unloaded = {n.removesuffix(".onnx"): d for n, d in bundle.parts.items() if n.endswith(".onnx")}
         self._graphs: dict[str, Graph] = {}
 
@@ -53,6 +57,15 @@ class Model:
             vectors = [self.graph("features")(piece)[0] for piece in pieces]
         return self.finite(np.mean(vectors, 0, np.float32), "features")
 
+    def views(self, features: Floats) -> Floats:
+        """[N, features] -> the rows that `prepare` and `classify` take."""
+        return features if self.population is None else self.graph("views")(features)[0]
+
+    def prepare(self, features: Floats, labels: Floats) -> Sequence[Floats]:
+        """Reports and their one-hot labels -> a context, and the reports as `step` takes them."""
+        population = [] if self.population is None else [self.population]
+        return self.graph("prepare")(self.views(features), labels, *population)
+
     def conditions(self, features: Floats) -> Floats:
         """[N, features] -> [N, conditions]: the chance of each thing that the model cannot judge."""
         shape = len(features), len(self.manifest.abstention.conditions)
@@ -68,6 +81,20 @@ class Model:
     def check(self) -> None:
         """Run the bundle's test vector through every graph, and raise ModelError where it differs."""
         selftest.check(self)
+
+
+def retested(manifest: Manifest, parts: Mapping[str, bytes]) -> Bundle:
+    """The bundle of these parts, whose test vector expects what they give here."""
+    if manifest.test is None:
+        raise ModelError(f"model {manifest.name} has no test vector")
+
+    def expecting(values: dict[str, list[float]], test: TestVector = manifest.test) -> Bundle:
+        return Bundle.build(replace(manifest, test=replace(test, expected=values)), parts)
+
+    outputs = selftest.outputs(Model(expecting({})))
+    bundle = expecting({name: [float(f"{v:.6g}") for v in values.ravel()] for name, values in outputs})
+    Model(bundle).check()
+    return bundle
 
 
 def in_pieces(samples: Floats, seconds: float) -> list[Floats]:

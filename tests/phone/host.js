@@ -32,6 +32,7 @@ export class Bundle {
     bundle.manifest = JSON.parse(readFileSync(`${folder}/manifest.json`));
     bundle.weights = floats(`${folder}/weights.f32`);
     bundle.signal = floats(`${folder}/test.f32`);
+    bundle.population = "population.f32" in bundle.manifest.hashes ? [vector(floats(`${folder}/population.f32`))] : [];
     bundle.graphs = {};
     for (const name of Object.keys(bundle.manifest.hashes).filter((name) => name.endsWith(".onnx"))) {
       bundle.graphs[name.slice(0, -5)] = await ort.InferenceSession.create(readFileSync(`${folder}/${name}`));
@@ -65,9 +66,10 @@ export class Bundle {
     const features = matrix(split(manifest.test.expected.features, 2)), labels = [oneHot(0), oneHot(1)];
     if (this.graphs.conditions) found.conditions = (await this.run("conditions", features))[0].data;
     const weights = vector(this.weights), mask = vector(range(SLOTS).map((slot) => slot < manifest.classes.length));
-    const [context, inputs] = await this.run("prepare", features, matrix(labels));
+    const [views] = this.graphs.views ? await this.run("views", features) : [features];
+    const [context, inputs] = await this.run("prepare", views, matrix(labels), ...this.population);
     const names = ["probabilities", "share_weights", "share_error"];
-    (await this.run("classify", features, weights, context, mask)).forEach((each, at) => (found[names[at]] = each.data));
+    (await this.run("classify", views, weights, context, mask)).forEach((each, at) => (found[names[at]] = each.data));
     const sides = [(at) => at % 2, (at) => Math.floor(at / 2) % 2].map((side) => range(manifest.adaptation.pairs).map(side));
     const batch = [rowsOf(inputs), labels].flatMap((each) => sides.map((side) => matrix(side.map((at) => each[at]))));
     const [gradient] = await this.run("step", weights, context, mask, ...batch);

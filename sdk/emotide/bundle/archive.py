@@ -1,4 +1,4 @@
-"""The model bundle: a zip of a manifest, ONNX graphs and two arrays. Nothing is ever extracted to disk."""
+"""The model bundle: a zip of a manifest, ONNX graphs and arrays. Nothing is ever extracted to disk."""
 
 import hashlib
 import io
@@ -12,10 +12,10 @@ import msgspec
 from emotide.bundle.manifest import FORMAT, Manifest
 from emotide.errors import ModelError
 
-MANIFEST = "manifest.json"
+MANIFEST, POPULATION = "manifest.json", "population.f32"
 ARRAYS = frozenset({"weights.f32", "test.f32"})
 GRAPHS = "speech", "speaker", "voice", "attribution", "features", "conditions", "prepare", "classify", "step"
-PARTS = ARRAYS | {MANIFEST, *(f"{name}.onnx" for name in GRAPHS)}
+PARTS = ARRAYS | {MANIFEST, POPULATION, "views.onnx", *(f"{name}.onnx" for name in GRAPHS)}
 LARGEST = 64 << 20  # bytes, packed or unpacked
 LARGEST_MANIFEST = 1 << 20
 
@@ -40,6 +40,8 @@ class Bundle:
     def from_parts(cls, parts: Mapping[str, bytes]) -> "Bundle":
         manifest = _parse(parts.get(MANIFEST, b""))
         wanted = ARRAYS | {f"{name}.onnx" for name in manifest.graphs}
+        if manifest.population:
+            wanted |= {POPULATION}
         if wrong := wanted ^ (parts.keys() - {MANIFEST}):
             raise ModelError(f"the bundle lacks or should not hold {', '.join(sorted(wrong))}")
         for name in sorted(wanted):

@@ -13,6 +13,7 @@ Label = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,64}\Z")]  # no NUL, which
 Share = Annotated[float, Meta(ge=0, le=1)]
 Frames = Annotated[int, Meta(ge=1, le=1_000)]  # of 32 ms
 Decibels = Annotated[float, Meta(ge=-100, le=100)]
+Shape = tuple[Annotated[int, Meta(ge=1)], ...]
 
 
 class Gate(Struct, frozen=True, kw_only=True):
@@ -110,7 +111,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     abstention: Abstention = Abstention()
     speaker: SpeakerCheck | None = None
     notices: tuple[Notice, ...] = ()
+    population: dict[Name, Shape] = {}  # the arrays in population.f32, in order; without any, no refit
+    base: Label | None = None  # the id of the bundle that this one was refitted from
     scores: dict[str, float] = {}  # measured on held-out speakers
+    measured_on: Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{0,300}\Z")] = ""  # who they were, in words
     hashes: dict[str, str] = {}  # SHA-256 of every other part
     test: TestVector | None = None
 
@@ -119,9 +123,16 @@ class Manifest(Struct, frozen=True, kw_only=True):
             raise ValueError(f"its classes repeat a name: {', '.join(self.classes)}")
 
     @property
+    def views(self) -> str | None:
+        """The id of what the views graph gives. A bundle shares it with its refits."""
+        return f"{self.space}-{self.hashes['views.onnx'][:8]}" if self.population else None
+
+    @property
     def graphs(self) -> list[str]:
         """The names of those that the bundle holds."""
         names = ["speech", "prepare", "classify", "step"]
+        if self.population:
+            names.append("views")
         if self.extractor == "graph":
             names.append("features")
         if self.speaker:

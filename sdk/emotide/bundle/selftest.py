@@ -1,6 +1,6 @@
 """A bundle's test vector: fixed inputs through every graph, beside what the export saw."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -24,6 +24,8 @@ class Loaded(Protocol):
 
     def graph(self, name: str) -> Graph: ...
     def features(self, samples: Floats) -> Floats: ...
+    def views(self, features: Floats) -> Floats: ...
+    def prepare(self, features: Floats, labels: Floats) -> Sequence[Floats]: ...
     def finite(self, values: Floats, what: str) -> Floats: ...
 
 
@@ -51,8 +53,8 @@ def outputs(model: Loaded) -> Iterator[tuple[str, Floats]]:
         yield "conditions", model.graph("conditions")(features)[0]
     labels = np.eye(2, SLOTS, dtype=np.float32)
     classes = (np.arange(SLOTS) < len(manifest.classes)).astype(np.float32)
-    context, inputs = model.graph("prepare")(features, labels)
-    found = model.graph("classify")(features, model.weights, context, classes)
+    context, inputs = model.prepare(features, labels)
+    found = model.graph("classify")(model.views(features), model.weights, context, classes)
     yield from zip(("probabilities", "share_weights", "share_error"), found, strict=False)
 
     left = np.arange(manifest.adaptation.pairs) % 2
