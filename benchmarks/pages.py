@@ -12,7 +12,7 @@ import psutil
 from benchmarks import clinic
 from emotide_hub import days
 from emotide_hub.flags import overviews
-from emotide_hub.staff import accounts, sessions
+from emotide_hub.staff import accounts, sessions, tokens
 from emotide_hub.store import schema
 from emotide_hub.web import access
 from emotide_hub.web.app import ROUTERS
@@ -40,9 +40,11 @@ OTHERS = [
     *("/api/v1/estimates?study=default", "/api/v1/estimates?study=default&by=day"),
     *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
     *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
+    "/studies/1/outcomes",
     *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/audit?showing=P002"),
     *("/audit?matching=no+such+words", "/pulse", "/sign-in", "/enter", "/enter.js"),
 ]
+IMPORT = "/api/v1/outcomes?study=default"
 DOWNLOADS = ("/audit.csv?matching=staff1", "/audit.csv")
 
 
@@ -59,6 +61,8 @@ def forms(people, flag):
         "/invite/file": {"file": sheet},
         "/studies": {"name": "second"},
         "/studies/1": SETTINGS,
+        "/studies/1/outcomes": {"file": "participant,arm\nP002,active\n"},
+        "/studies/1/outcomes/remove": {"name": "arm"},
         "/releases/1/widen": {"to": "all", "force": "on"},
         "/releases/1/halt": {},
         "/releases/1/roll-back": {},
@@ -138,6 +142,9 @@ def run(hub):
             print(f"  POST {path:55}{1000 * seconds:7.0f} ms", flush=True)
             if path == "/invite/file":
                 print(f"  GET  {'/invite/unused':55}{1000 * timed('GET', '/invite/unused'):7.0f} ms")
+        writer = {"Authorization": f"Bearer {tokens.create(hub, 'importer', writes=True)}"}
+        seconds = timed("POST", IMPORT, content="participant,arm\nP002,active\n", headers=writer)
+        print(f"  POST {IMPORT:55}{1000 * seconds:7.0f} ms")
     assert not untimed, untimed
     return met
 

@@ -1,9 +1,12 @@
-"""Pull data from a hub."""
+"""Pull data from a hub, and give it a study's outside outcomes."""
 
 import contextlib
+import functools
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 import httpx
@@ -19,6 +22,9 @@ Table = Literal[
     "consents", "devices", "flags", "notes",
 ]  # fmt: skip
 
+# A NaN must not become a null, which would remove a value.
+_json = functools.partial(json.dumps, allow_nan=False, default=date.isoformat)
+
 
 class Filters(TypedDict, total=False):
     """Which rows to give. docs/data.md describes each."""
@@ -30,6 +36,20 @@ class Filters(TypedDict, total=False):
     by: Literal["raw", "hour", "day", "week"] | None
     detail: bool
     unverified: bool | None  # whether such speech counts; by default it is in raw rows, and in no share
+
+
+class ImportOptions(TypedDict, total=False):
+    """How to read outcomes. docs/data.md describes each."""
+
+    skip_unknown: bool
+    incomplete: bool
+    order: Literal["day", "month", "year"]
+    # A sheet's columns, where they are not what they look like.
+    participant: str
+    date: Sequence[str]
+    score: Sequence[str]
+    attribute: Sequence[str]
+    ignore: Sequence[str]
 
 
 class Client:
@@ -93,16 +113,44 @@ class Client:
         with self._get(table, format=format, **filters) as response:
             yield from response.iter_text()
 
+    def import_outcomes(
+        self,
+        source: str | Path | Iterable[Mapping[str, Any]],
+        *,
+        study: str,
+        preview: bool = False,
+        **options: Unpack[ImportOptions],
+    ) -> dict[str, Any]:
+        """Import a sheet's file, or rows like those of the `outcomes` table, and say what changed.
+
+        It is all or nothing, and safe to repeat. The token needs the write scope, even for a `preview`.
+        """
+        try:
+            if isinstance(source, str | Path):
+                body, kind = Path(source).read_bytes(), "application/octet-stream"
+            else:
+                body, kind = _json(list(source)).encode(), "application/json"
+        except (OSError, TypeError, ValueError) as error:
+            raise InputError(f"the outcomes cannot be sent: {error}") from None
+        query = {"study": study, "preview": preview, **options}
+        with self._ask("POST", "outcomes", query, content=body, headers={"Content-Type": kind}) as response:
+            return msgspec.json.decode(response.read())
+
+    def _get(self, path: str, **filters: object) -> contextlib.AbstractContextManager[httpx.Response]:
+        return self._ask("GET", path, filters)
+
     @contextlib.contextmanager
-    def _get(self, path: str, **filters: object) -> Iterator[httpx.Response]:
+    def _ask(
+        self, method: str, path: str, values: Mapping[str, Any], **sent: Any
+    ) -> Iterator[httpx.Response]:
         query = {
-            name: value.isoformat() if isinstance(value, date) else str(value)
-            for name, value in filters.items()
+            name: value.isoformat() if isinstance(value, date) else value
+            for name, value in values.items()
             if value is not None
         }
         begun = False
         try:
-            with self._http.stream("GET", path, params=query) as response:
+            with self._http.stream(method, path, params=query, **sent) as response:
                 self._check(response)
                 begun = True
                 yield response

@@ -253,7 +253,9 @@ def test_no_query_breaks_the_hub(any_site):
 
 def test_the_openapi_document_describes_the_api_alone(site):
     document = site.admin.get("/api/v1/openapi.json").json()
-    assert set(document["paths"]) == {"/api/v1/participants", "/api/v1/dictionary", "/api/v1/{table}"}
+    assert set(document["paths"]) == {
+        f"/api/v1/{name}" for name in ("participants", "dictionary", "{table}", "outcomes")
+    }
     operation = document["paths"]["/api/v1/{table}"]["get"]
     assert {"table", "since", "by", "cursor"} <= {parameter["name"] for parameter in operation["parameters"]}
     assert {"HTTPBearer": []} in operation["security"]

@@ -4,7 +4,7 @@ import base64
 import itertools
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -32,8 +32,8 @@ class Table:
     title: str
     columns: Mapping[By, Mapping[str, str]]  # their meanings, for each `by`; the first is the default
     rows: Callable[["Dataset", Row[Any], Position | None], Rows]  # one participant's, after a position
-    # What a placeholder in a column's name, such as "(each score)", stands for. Classes need no entry.
-    names: Mapping[str, Callable[[Connection, Selection], list[str]]] = field(default_factory=dict)
+    # Given the classes, what each other placeholder in a column's name, such as "(each score)", stands for.
+    names: Callable[[Connection, Selection, list[str]], dict[str, list[str]]] = lambda *_: {}
     allowed: Callable[[Viewer], bool] = lambda _: True
     fhir: Callable[["Dataset"], Iterator[dict[str, Any]]] | None = None  # gives the resources
     fhir_by: tuple[By, ...] = ("raw",)  # the first is the default
@@ -74,14 +74,14 @@ class Dataset:
         with hub.read() as connection:
             if self._cursor is None and CLASSES in table.columns[by]:
                 self.classes = selection.classes(connection)
-            self.names = {each: find(connection, selection) for each, find in table.names.items()}
-        self._checksum = zlib.crc32(msgspec.json.encode(self.names))
+            names = table.names(connection, selection, self.classes)
+        self._checksum = zlib.crc32(msgspec.json.encode(names))
         if self._cursor and self._cursor.names != self._checksum:
             raise InputError("the table's columns have changed since its first page: start again")
         hidden = [] if any(person.simulated for person in selection.participants) else ["simulated"]
         hidden += dictionary.DETAIL if by == "raw" and not detail and table.name == "estimates" else []
         shown = [name for name in table.columns[by] if name not in hidden]
-        self.columns = dictionary.expanded(shown, {CLASSES: self.classes, **self.names})
+        self.columns = dictionary.expanded(shown, {CLASSES: self.classes, **names})
 
     def rows(self, person: Row[Any] | None = None) -> Iterator[dict[str, Any]]:
         for one in self.selection.participants if person is None else [person]:

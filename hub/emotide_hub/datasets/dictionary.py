@@ -1,12 +1,14 @@
-"""The columns of what devices record, and those that all tables share. docs/data.md repeats them."""
+"""The columns that tables share, and all of those that stand beside a class's. docs/data.md repeats them."""
 
 import functools
 from collections.abc import Mapping
 from typing import Literal
 
+from emotide.measures import MEASURES
+
 Recorded = Literal["estimates", "reports", "prompts", "coverage"]
 CLASSES = "(each class)"
-WEIGHT, LOW, HIGH = "weight:", "low:", "high:"  # before a class's name
+WEIGHT, LOW, HIGH, CHARTED = "weight:", "low:", "high:", "charted:"  # before a class's name
 OUTCOMES = ("answered", "skipped", "not_me", "expired", "undone")
 STATES = ("listening", "paused", "microphone", "waiting", "off")
 DETAIL = ("speech_seconds", "doubt", WEIGHT + CLASSES, "error")  # of raw estimates, on request
@@ -105,15 +107,38 @@ WINDOWS: dict[Recorded, dict[str, str]] = {
         "off_seconds": "Time with no other state, between the participant's first and latest record.",
     },
 }
-for _columns in (*RAW.values(), *WINDOWS.values()):
+_SPEECH = WINDOWS["estimates"]
+ANALYSIS = {
+    "participant": _WHOSE["participant"],
+    "date": "The day, or the week's first.",
+    **dict.fromkeys(("study_day", "study_week"), "From 1 at enrolment."),
+    "days": "Days in the study; 0 in a row that only holds a score from before or after.",
+    **dict.fromkeys(
+        ("arm", "(each attribute)"), "As imported. `attribute_` goes before a name that is taken."
+    ),
+    CLASSES: "Its share of speech, corrected for personalisation and model changes.",
+    **{name: _SPEECH[name] for name in (LOW + CLASSES, HIGH + CLASSES)},
+    CHARTED + CLASSES: "The uncorrected share.",
+    "scale": "A participant's shares compare only within one number.",
+    "taught": "How many of the study's classes the wearer had taught.",
+    **{name: _SPEECH[name] for name in ("speech_seconds", "weighed_estimates")},
+    "noise_db": RAW["estimates"]["noise_db"],
+    "listening": "The part of 08:00 to 22:00 for which the device listened.",
+    **dict.fromkeys(("prompts_asked", "prompts_answered"), "Counts."),
+    **dict.fromkeys(("questionnaires_due", "questionnaires_answered"), "Counts; an open one is not yet due."),
+    **{name: measure.meaning for name, measure in MEASURES.items()},
+    **dict.fromkeys(("score_(each questionnaire)", "outcome_(each score)"), "The mean score."),
+    "model": _SPEECH["model"],
+}
+for _columns in (*RAW.values(), *WINDOWS.values(), ANALYSIS):
     _columns.update(SIMULATED)
-_TAKEN = {name for columns in (*RAW.values(), *WINDOWS.values()) for name in columns}
+_TAKEN = {name for columns in (*RAW.values(), *WINDOWS.values(), ANALYSIS) for name in columns}
 
 
 @functools.lru_cache
 def class_column(name: str, prefix: str = "") -> str:
     """A class's own name, unless a study chose one that a column already has."""
-    taken = name in _TAKEN or name.startswith(("class:", WEIGHT, LOW, HIGH))
+    taken = name in _TAKEN or name.startswith(("class:", WEIGHT, LOW, HIGH, CHARTED))
     return (prefix or "class:" * taken) + name
 
 

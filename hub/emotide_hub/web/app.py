@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from emotide.errors import EmotideError
 from emotide_hub.flags import overviews
 from emotide_hub.store.hub import Hub
-from emotide_hub.web import api, phone
+from emotide_hub.web import api, outcomes_api, phone
 from emotide_hub.web.access import Detour
 from emotide_hub.web.auditor import Auditor
 from emotide_hub.web.guard import Guard
@@ -24,6 +24,7 @@ from emotide_hub.web.pages import (
     devices,
     enrolment,
     invites,
+    outcomes,
     participant,
     releases,
     rendering,
@@ -35,8 +36,8 @@ from emotide_hub.web.pages import (
 )
 from emotide_hub.web.refusals import refuse
 
-_FOR_ALL = (api, sign_in, scripts, account, two_factor, caseload, participant)
-_FOR_ADMINISTRATORS = (enrolment, invites, study, translations, accounts, audit, devices, releases)
+_FOR_ALL = (api, outcomes_api, sign_in, scripts, account, two_factor, caseload, participant)
+_FOR_ADMINISTRATORS = (enrolment, invites, study, outcomes, translations, accounts, audit, devices, releases)
 ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS, phone)]
 
 
@@ -50,7 +51,7 @@ def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None
     app = FastAPI(title="emotide hub", version=version("emotide"), openapi_url=None, lifespan=lifespan)
     app.state.hub, app.state.broker_problem = hub, broker_problem
     for router in ROUTERS:
-        app.include_router(router, include_in_schema=router is api.router)
+        app.include_router(router, include_in_schema=router.prefix == api.router.prefix)
     for kind in (EmotideError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)
     app.add_exception_handler(Detour, lambda request, detour: rendering.detour(request, str(detour)))
