@@ -25,6 +25,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     broker_port: int = 18830  # of the embedded one
     device_broker: str | None = None  # where devices reach the broker, if not where the hub does
     broker_authority: bytes | None = None  # DER
+    smtp: str | None = None  # the server that takes digests, with its login; see mail.Server
+    mail_from: str | None = None
     backup_folders: tuple[str, ...] = ()
     saved_recovery_key: str | None = None  # the public half of the one that the operator has shown a copy of
     copy: bool = False  # restored for practice: it has a broker of its own, and no ledger

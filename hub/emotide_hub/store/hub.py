@@ -25,7 +25,8 @@ from emotide_hub.store.schema import consent_texts, fleet, studies
 
 DATABASE, HUB_KEY, SIGNER_KEY = "hub.db", "keys/hub.key", "keys/signer.key"
 DEFAULT_STUDY = "default"
-_REACH = ("broker", "broker_port", "device_broker", "database")  # what could lead a copy to something live
+# What could lead a copy to something live.
+_REACH = ("broker", "broker_port", "device_broker", "database", "smtp")
 
 
 class Hub:
@@ -64,7 +65,7 @@ class Hub:
             config = saved.changed(**changes)
             if saved.copy and any(getattr(config, name) != getattr(saved, name) for name in _REACH):
                 raise InputError(
-                    f"{data} is a restored copy, which keeps to its own broker and database: "
+                    f"{data} is a restored copy, which keeps to its own broker and database, and sends no email: "
                     "restore with --take-over to make it the live hub"
                 )
             config.for_devices(), config.for_hub()  # a wrong address is refused, not remembered

@@ -50,6 +50,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--broker-ca", type=Path, metavar="PEM", help="the broker's private certificate authority"
     )
     starting.add_argument("--app-url", metavar="URL", help="a separate server for the phone app's files")
+    starting.add_argument(
+        "--smtp", metavar="URL", help="for digests: smtp://USER:PASSWORD@HOST:PORT, smtps://... or off"
+    )
+    starting.add_argument("--mail-from", metavar="ADDRESS", help="the sender of digests")
     starting.add_argument("--administrator", metavar="NAME", help="default: admin")
 
     inviting = parsers["invite"]

@@ -5,6 +5,7 @@ import getpass
 import ssl
 import sys
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from emotide.errors import InputError
@@ -13,7 +14,7 @@ from emotide_cli.actions import say
 from emotide_cli.commands.hub.backups import remind
 from emotide_hub.enrolment import devices
 from emotide_hub.staff import accounts
-from emotide_hub.store import recovery
+from emotide_hub.store import mail, recovery
 from emotide_hub.store.config import Config
 from emotide_hub.store.hub import Hub
 
@@ -23,7 +24,8 @@ def init(arguments: argparse.Namespace) -> None:
     changes["broker_authority"] = arguments.broker_ca and _certificate(arguments.broker_ca)
     changes["public_url"] = _origin(arguments.url or Config.load(arguments.data).origin)
     changes["app_url"] = arguments.app_url and _origin(arguments.app_url, "--app-url")
-    with Hub.open(arguments.data, **{name: value for name, value in changes.items() if value}) as hub:
+    given = {name: value for name, value in changes.items() if value}
+    with Hub.open(arguments.data, **given, **_mail(arguments)) as hub:
         devices.renew_logins(hub)
         if not accounts.exist(hub):
             name = arguments.administrator or "admin"
@@ -35,6 +37,18 @@ def init(arguments: argparse.Namespace) -> None:
     if not hub.config.copy:
         recovery.current(hub.data)
         remind(hub.data)
+
+
+def _mail(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.smtp == "off":
+        return {"smtp": None}
+    saved = Config.load(arguments.data)
+    server, sender = arguments.smtp or saved.smtp, arguments.mail_from or saved.mail_from
+    if server and not sender:
+        raise InputError("--smtp needs --mail-from, the address that digests come from")
+    if server:
+        mail.Server.parse(server)
+    return {"smtp": server, "mail_from": sender and mail.address(sender)}
 
 
 def _origin(url: str, option: str = "--url") -> str:
