@@ -65,8 +65,8 @@ class Hub:
             config = saved.changed(**changes)
             if saved.copy and any(getattr(config, name) != getattr(saved, name) for name in _REACH):
                 raise InputError(
-                    f"{data} is a restored copy, which keeps to its own broker and database, and sends no email: "
-                    "restore with --take-over to make it the live hub"
+                    f"{data} is a restored copy, which keeps to its own broker and database, "
+                    "and sends no email: restore with --take-over to make it the live hub"
                 )
             config.for_devices(), config.for_hub()  # a wrong address is refused, not remembered
             hub = cls(data, config, now)
