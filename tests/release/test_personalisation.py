@@ -109,8 +109,8 @@ def test_a_new_feature_space_waits_for_a_new_set_up_and_a_rollback_finds_the_old
         set_up(device, None)
         teach(device, [lesson for lesson in clips(0, 3) if lesson[1] in ("anger", "sadness")])
         device.sync()
-        assert rollout.strangers(serving, moved, "all", [bundles.shipped()]) == (1, 1)
-        assert rollout.strangers(serving, bundles.head(), "all", [bundles.shipped()]) == (0, 1)
+        assert rollout.preview(serving, moved, "all")[:2] == (1, 1)
+        assert rollout.preview(serving, bundles.head(), "all")[:2] == (1, 0)
         number = publish(serving, moved, "all")
         device.reach(number, "set-up")
         assert device.agent.core.updates.wanted == [None, "anger", "sadness"]

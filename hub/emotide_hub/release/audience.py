@@ -16,7 +16,10 @@ from emotide_hub.release import progress
 from emotide_hub.store import schema
 from emotide_hub.store.schema import release_targets
 
-FORMS = "all, a share such as 10%, study:NAME, release:NUMBER, or participants or devices such as P001,P002"
+FORMS = (
+    "all, a share such as 10%, study:NAME, 10% of study:NAME, release:NUMBER, "
+    "or participants or devices such as P001,P002"
+)
 _FLEET = (
     select(*schema.devices.c["id", "name", "participant", "health"], *schema.participants.c["code", "study"])
     .join(schema.participants)
@@ -37,27 +40,31 @@ def choose(connection: Connection, text: str, number: int) -> Audience:
     fleet: list[Any] = list(connection.execute(_FLEET))
     if text.lower() == "all":
         return Audience(fleet, everyone=True)
-    if text.startswith("study:"):
-        name = text.removeprefix("study:").strip()
+    study = None
+    if within := re.fullmatch(r"(?s)(?:([^:]*%)\s*of\s+)?study:(.*)", text):
+        text, name = within[1] or "100%", within[2].strip()
         studies = {row.name: row.id for row in connection.execute(select(*schema.studies.c["name", "id"]))}
         if name not in studies:
             raise InputError(f"there is no study {name[:64]!r}")
-        return Audience([row for row in fleet if row.study == studies[name]], study=studies[name])
+        study = studies[name]
+        fleet = [row for row in fleet if row.study == study]
     if text.endswith("%"):
         if not re.fullmatch(r"[0-9]{1,3}([.,][0-9]{1,6})?\s*%", text) or not 0 < (share := _share(text)) <= 1:
             raise InputError(f"a share is above 0% and at most 100%, not {text[:64]!r}")
+        if share == 1:
+            return Audience(fleet, everyone=study is None, study=study)
         taken = _members(connection, number)
         # Another order for each release, so that the same wearers are not always first.
         fleet.sort(
             key=lambda row: (row.id not in taken, hashlib.sha256(f"{number} {row.name}".encode()).digest())
         )
-        chosen = Audience(fleet[: math.ceil(share * len(fleet))], everyone=share == 1)
+        chosen = Audience(fleet[: math.ceil(share * len(fleet))])
     elif like := re.fullmatch(r"release:([0-9]{1,9})", text):
         taken = _members(connection, int(like[1]))
         chosen = Audience([row for row in fleet if row.id in taken])
     else:
         chosen = Audience(_named(fleet, text))
-    if not chosen.devices and not chosen.everyone:
+    if not chosen.devices:
         raise InputError(f"{text[:64]!r} names no active device: give {FORMS}")
     return chosen
 

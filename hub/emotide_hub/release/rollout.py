@@ -1,6 +1,6 @@
 """What an operator does with a release: publish, widen, halt and roll back."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from nacl.signing import SigningKey
@@ -10,8 +10,7 @@ from emotide.bundle.archive import Bundle
 from emotide.bundle.manifest import Manifest
 from emotide.errors import InputError
 from emotide.protocol import signing, wire
-from emotide_hub.enrolment import devices
-from emotide_hub.release import audience, halting, offers, progress, repeats, signers
+from emotide_hub.release import accuracy, audience, halting, models, offers, progress, repeats, signers
 from emotide_hub.release.audience import Audience
 from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import insert
@@ -26,6 +25,12 @@ LONGEST_JUMP = 1_000  # so that neither a slip nor a lying device can use up the
 _targets = release_targets.c
 
 
+class Preview(NamedTuple):
+    devices: int
+    strangers: int  # of those, how many may run a model of another feature space
+    comparison: accuracy.Comparison
+
+
 def next_number(connection: Connection) -> int:
     """Above what devices have seen too, which after a restore is more than the hub remembers."""
     last = connection.scalar(select(func.max(published.c.number))) or 0
@@ -38,19 +43,16 @@ def spaces(manifest: Manifest) -> str:
     return f"{manifest.space} {manifest.speaker.space if manifest.speaker else ''}"
 
 
-def strangers(hub: Hub, bundle: Bundle, to: str, shipped: list[Bundle]) -> tuple[int, int]:
-    """How many devices may run a model of another feature space, and how many there are in all.
-
-    `shipped` are the models that come with an agent, the default first.
-    """
+def preview(hub: Hub, bundle: Bundle, to: str) -> Preview:
+    """What publishing it would mean."""
     with hub.read() as connection:
-        known = {each.id: spaces(each.manifest) for each in (bundle, *shipped)}
-        known |= {
-            row.model: row.spaces for row in connection.execute(select(*published.c["model", "spaces"]))
-        }
         chosen = audience.choose(connection, to, next_number(connection)).devices
-    models = [(devices.health(row) or wire.Health()).model or shipped[0].id for row in chosen]
-    return sum(known.get(model) != spaces(bundle.manifest) for model in models), len(models)
+        strangers = sum(
+            count
+            for model, count in models.running(connection, chosen)
+            if model is None or spaces(model.manifest) != spaces(bundle.manifest)
+        )
+        return Preview(len(chosen), strangers, accuracy.compare(connection, bundle, chosen))
 
 
 def sign(hub: Hub, bundle: Bundle, key: SigningKey | None = None, **terms: Any) -> wire.Signed:
@@ -62,8 +64,10 @@ def sign(hub: Hub, bundle: Bundle, key: SigningKey | None = None, **terms: Any) 
     )
 
 
-def publish(hub: Hub, bundle: Bundle, signed: wire.Signed, to: str, *, patience: float = PATIENCE) -> int:
-    """Gives the release's number."""
+def publish(
+    hub: Hub, bundle: Bundle, signed: wire.Signed, to: str, *, patience: float = PATIENCE, force: bool = False
+) -> int:
+    """Gives the release's number. With `force` it goes out whatever its measured accuracy."""
     with hub.write() as connection:
         try:
             release = signing.verify(
@@ -80,6 +84,9 @@ def publish(hub: Hub, bundle: Bundle, signed: wire.Signed, to: str, *, patience:
                 f"number {release.number} skips {LONGEST_JUMP:,} or more: sign it again as {least}"
             )
         chosen = audience.choose(connection, to, release.number)
+        objection = accuracy.compare(connection, bundle, chosen.devices).objection
+        if objection and not (force or release.rollback):
+            raise InputError(f"{bundle.id} is published only with --force: {objection}")
         for name, part in release.parts.items():
             _store(connection, bytes.fromhex(part.sha256), bundle.parts[name])
         facts = {"model": bundle.id, "spaces": spaces(bundle.manifest), "patience": patience}
@@ -97,7 +104,11 @@ def widen(hub: Hub, number: int, to: str, force: bool = False) -> int:
         if row.halted == repeats.ROLLED_BACK:
             raise InputError(f"release {number} has been rolled back: publish its bundle again")
         chosen = audience.choose(connection, to, number)
-        if not force and (objection := _objection(progress.releases(connection, hub.now(), number)[0])):
+        objection = _objection(progress.releases(connection, hub.now(), number)[0])
+        if not (objection or row.rolls_back):
+            bundle = models.of_release(connection, number)
+            objection = accuracy.compare(connection, bundle, chosen.devices).objection
+        if objection and not force:
             raise InputError(f"release {number} is widened only by force: {objection}")
         if force:
             failed = progress.targets(_targets.device).where(progress.state(hub.now()).in_(progress.FAILED))

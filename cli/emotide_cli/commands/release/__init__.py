@@ -16,7 +16,9 @@ ACTIONS = {
     "sign": ("offline", "sign a bundle, or a hand-over to another key, away from the hub"),
     "rotate": ("steer", "retire the signing key, and have devices trust a new one"),
 }
-WHO = "all, a share such as 10%%, study:NAME, release:NUMBER, or participants or devices such as P001,P002"
+WHO = (
+    "all, 10%%, study:NAME, 10%% of study:NAME, release:NUMBER, or participants or devices such as P001,P002"
+)
 run = actions.run
 
 
@@ -55,6 +57,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     hours = "after which a device that took it and went silent has failed (default: %(default)g)"
     option("publish", "--patience", type=float, default=24, metavar="HOURS", help=hours)
     option("publish", "--yes", action="store_true", help="do not ask about a new feature space")
+    option(
+        "publish", "--force", action="store_true", help="with no measured accuracy, or a plainly worse one"
+    )
     option("publish", "--dry-run", action="store_true", help="say what it would mean, and publish nothing")
     option(
         "widen", "--force", action="store_true", help="in spite of the evidence, or to resume after a halt"

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from emotide.errors import InputError
-from emotide.model import SHIPPED, load_bundle, locate
+from emotide.model import load_bundle
 from emotide.protocol import signing
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
@@ -21,8 +21,10 @@ def publish(arguments: argparse.Namespace) -> int | None:
         raise InputError("a --signature has been made already, so it takes no --key or --probation")
     chosen, bundle = terms(arguments), load_bundle(arguments.bundle)
     with open_hub(arguments.data, new=True) as hub:
-        shipped = [load_bundle(path) for path in dict.fromkeys([locate(), *SHIPPED.glob("*.emotide")])]
-        strangers, devices = rollout.strangers(hub, bundle, arguments.to, shipped)
+        devices, strangers, comparison = rollout.preview(hub, bundle, arguments.to)
+        say("Measured accuracy, as UAR in percent:")
+        for line in comparison.lines:
+            say(f"  {line.model}, {line.role}: {line.figures}")
         if strangers:
             say(
                 f"{bundle.id} has a new feature space for {strangers} of {devices} devices, and "
@@ -30,7 +32,8 @@ def publish(arguments: argparse.Namespace) -> int | None:
                 "until its wearer has done a new voice set-up."
             )
         if arguments.dry_run:
-            print(f"Would offer {bundle.id} to {counted(devices, 'device')}.")
+            forced = f", but only with --force: {comparison.objection}" if comparison.objection else ""
+            print(f"Would offer {bundle.id} to {counted(devices, 'device')}{forced}.")
             return None
         asking = strangers and not arguments.yes and sys.stdin.isatty() and sys.stdout.isatty()
         if asking and input("Publish it? [y/N] ").strip().lower() not in ("y", "yes"):
@@ -39,7 +42,9 @@ def publish(arguments: argparse.Namespace) -> int | None:
             signed = signing.read_signature(arguments.signature)
         else:
             signed = rollout.sign(hub, bundle, arguments.key and signing.read_key(arguments.key), **chosen)
-        number = rollout.publish(hub, bundle, signed, arguments.to, patience=arguments.patience * 3600)
-        audit.record_command(hub, "publish release", f"release {number}", f"{bundle.id} to {arguments.to}")
+        patience, force = arguments.patience * 3600, arguments.force
+        number = rollout.publish(hub, bundle, signed, arguments.to, patience=patience, force=force)
+        detail = f"{bundle.id} to {arguments.to}" + " by force" * force
+        audit.record_command(hub, "publish release", f"release {number}", detail)
     print(f"Release {number}, {bundle.id}, is offered to {counted(devices, 'device')}.")
     return None

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 
 from emotide_hub import validation
-from emotide_hub.release import progress, rollout
+from emotide_hub.release import accuracy, audience, models, progress, rollout
 from emotide_hub.staff.viewer import NotFound
 from emotide_hub.web import edits
 from emotide_hub.web.access import Fields, RowId, TheHub, administrators_router
@@ -60,7 +60,10 @@ def _releases(request: Request, hub: TheHub, template: str, number: int | None, 
         if number is not None and not releases:
             raise NotFound(f"there is no release {number}")
         found = progress.devices(connection, hub.now(), number)
+        values: dict[str, Any] = {"states": progress.STATES, "failed": progress.FAILED}
+        if number is not None:
+            fleet = audience.choose(connection, "all", number).devices
+            values["comparison"] = accuracy.compare(connection, models.of_release(connection, number), fleet)
     shown, next_skip = paged(sorted(found, key=lambda one: one.state not in progress.FAILED), skip)
     request.state.people = [one.participant for one in shown]
-    values: dict[str, Any] = {"states": progress.STATES, "failed": progress.FAILED, "next_skip": next_skip}
-    return page(request, template, releases=releases, devices=shown, **values)
+    return page(request, template, releases=releases, devices=shown, next_skip=next_skip, **values)
