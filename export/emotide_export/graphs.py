@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
-from torch._decomp import core_aten_decompositions
+from torch.export import default_decompositions
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from emotide.bundle import selftest
@@ -55,7 +55,7 @@ class Function(nn.Module):
 
 def trace(function: Callable[..., Tensor], inputs: Iterable[Tensor]) -> nn.Module:
     """Record a function that calls autograd as plain forward operations, at fixed shapes."""
-    return make_fx(lambda *values: function(*values), dict(core_aten_decompositions().items()))(*inputs)
+    return make_fx(lambda *values: function(*values), dict(default_decompositions().items()))(*inputs)
 
 
 def serialise(model: onnx.ModelProto) -> bytes:

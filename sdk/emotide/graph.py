@@ -1,7 +1,10 @@
 """One ONNX graph, run on one thread. The only place that imports ONNX Runtime."""
 
 import os
-from collections.abc import Sequence
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,22 @@ from emotide.errors import ModelError
 # The runtime reads this while it is imported, and otherwise reports usage to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
+
+
+@contextmanager
+def _as_file(data: bytes | Path) -> Iterator[bytes | Path]:
+    """Given bytes, the runtime keeps them for good beside its own copy. A graph holds nothing personal."""
+    if isinstance(data, Path) or sys.platform == "emscripten":  # a browser's runtime does not
+        yield data
+    elif hasattr(os, "memfd_create"):  # so a device whose disk is full still starts
+        with os.fdopen(os.memfd_create("graph"), "wb") as file:
+            file.write(data)
+            file.flush()
+            yield Path(f"/proc/self/fd/{file.fileno()}")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "graph.onnx")).write_bytes(data)
+            yield path
 
 
 class Graph:
@@ -21,13 +40,12 @@ class Graph:
         # Both would keep the memory of the longest utterance for good.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-        except Exception as error:  # the runtime's errors share no base
-            raise ModelError(f"this ONNX Runtime cannot load the {name} graph: {error}") from error
-        # Kept only to retry on another provider, of which there is none.
-        self._session.disable_fallback()
-        self._session._model_bytes = None
+        with _as_file(data) as file:
+            try:
+                self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+            except Exception as error:  # the runtime's errors share no base
+                raise ModelError(f"this ONNX Runtime cannot load the {name} graph: {error}") from error
+        self._session.disable_fallback()  # which would read the file again, for another provider
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._outputs = [node.name for node in self._session.get_outputs()]
 
