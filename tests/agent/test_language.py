@@ -7,10 +7,14 @@ import re
 from importlib.resources import files
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from emotide.questionnaires.mood import DAILY_MOOD
+from emotide.questionnaires.schedule import Schedule
 from emotide_agent.ui.terminal import Terminal
 from emotide_hub.enrolment import participants
+from emotide_hub.questionnaires import plans
 from emotide_hub.store import schema
 from emotide_hub.translation import source
 from tests.agent.rig import EAGER
@@ -20,12 +24,22 @@ from tests.needs import eventually
 from tests.pseudo import WATCH, english_in, pseudo, translate
 
 AGENT = files("emotide_agent")
+PLACES = """({ firstChild: text }, parts) => parts.map((part) => {
+  const range = new Range();
+  range.setStart(text, text.data.indexOf(part));
+  range.setEnd(text, range.startOffset + part.length);
+  return range.getBoundingClientRect().x;
+})"""
 
 
 @pytest.fixture
 def device(enrolled):
     """It has had its language by sync, and goes offline."""
-    device = enrolled(allow_unverified=False, prompts=EAGER, crisis_contact="Ward 4", ends_at=2**32)
+    device = enrolled(
+        allow_unverified=False, prompts=EAGER, crisis_contact="Ward 4: +44 20 7946", ends_at=2**32
+    )
+    with device.hub.write() as connection:
+        plans.save(connection, device.study, replace(DAILY_MOOD, schedule=Schedule(opens=0, minutes=1440)), 0)
     translate(device.hub, device.study, {"not me": "لست\u200c أنا"})
     participants.set_language(device.hub, device.name, "ar")
     with device.running():
@@ -42,12 +56,18 @@ def test_the_page_shows_nothing_outside_the_catalogue_and_runs_right_to_left(dev
         phone.evaluate(WATCH)
         title, status = (phone.locator(name).bounding_box()["x"] for name in ("h1", "#status"))
         assert title > status and phone.locator("html").get_attribute("lang") == "ar"
+        places = phone.locator("#crisis").evaluate(PLACES, ["+", "44", "20", "7946"])
+        assert places == sorted(places)
         for name in ("I agree", "Start talking"):
             tap(phone, pseudo(name))
         while (task := device.agent.core.guide.task) and task.start + 30 > device.clock.seconds:
             device.say()
         for name in ("Done", "Start talking", "Done", "Not now"):
             tap(phone, pseudo(name))
+        phone.locator("#form-list button").click()
+        phone.get_by_label(pseudo("Very low")).check()
+        phone.locator("#send-form").click()
+        expect(phone.locator("#support-contact")).to_contain_text(pseudo("Ward"))
         device.ask()
         for name in ("sadness", "anger", "Undo", "For an hour"):
             tap(phone, pseudo(name))

@@ -137,6 +137,11 @@ def test_a_participant_is_given_a_language_that_their_study_has(site, template, 
     assert site.admin.submit("/participants/P2/manage/language", language="ar").is_redirect
     participants.erase(site.hub, "P4")
     assert spoken(site.hub) == {"P1": "ar", "P2": "ar", "P3": None, "P4": None}
+    assert [row["language"] for row in site.admin.get("/api/v1/participants").json()][:3] == [
+        "ar",
+        "ar",
+        None,
+    ]
     assert "/app/?language=1-ar#emotide1-" in participants.invite(site.hub, "P1").link
 
     studies.create(site.hub, "other")

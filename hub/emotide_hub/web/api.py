@@ -51,6 +51,7 @@ class Participant(BaseModel):
     participant: str
     study: str
     simulated: bool
+    language: str | None
     ends: str | None
     withdrawn: str | None
     erased: str | None
@@ -76,6 +77,7 @@ def list_participants(request: Request, hub: TheHub, viewer: Caller) -> list[Par
             participant=row.code,
             study=row.study_name,
             simulated=row.simulated,
+            language=row.language,
             ends=days.iso_if_any(row.ends_at),
             withdrawn=days.iso_if_any(row.withdrawn_at),
             erased=days.iso_if_any(row.erased_at),

@@ -28,7 +28,7 @@ const SETTLE = 700; // milliseconds, longer than a double tap
 
 const $ = (id) => document.getElementById(id);
 const show = (id, shown) => { $(id).hidden = !shown; };
-const write = (id, text) => { if ($(id).textContent !== text) $(id).textContent = text; };
+const write = (id, text) => { if ($(id).textContent !== words.dialable(text)) $(id).textContent = words.dialable(text); };
 const called = (label) => new Map(Object.entries(state.settings.class_names)).get(label) ?? label;
 let state = null;
 let timelineAt = 0;

@@ -29,6 +29,12 @@ const words = {
     return (translated ?? apart(english)).replace(/\{(\w+)\}/g, (all, name) => (Object.hasOwn(values, name) ? shown(values[name]) : all));
   },
 
+  // Among right-to-left words, the groups of a telephone number would be shown in reverse order.
+  dialable(text) {
+    if (!/[\u0590-\u08ff]/.test(text) && !this.rightToLeft) return text;
+    return text.replace(/[+(]*\p{Nd}+(?:[ \u00a0().-]{1,2}\p{Nd}+)+/gu, "\u202d$&\u202c");
+  },
+
   list(items) {
     return new Intl.ListFormat(document.documentElement.lang, { type: this.version ? "conjunction" : "unit", style: this.version ? "narrow" : "short" }).format(items);
   },
