@@ -67,18 +67,7 @@ def fill(hub, people, own_days, days, audited):
     template = enrol(hub, "P002", [0.1] * (days - 5) + [0.3] * 5, round_hours=24).row().participant
     for number in range(3, people):
         enrol(hub, f"P{number:03}", [])
-    devices = schema.devices.c
-    for table in map(schema.metadata.tables.get, COPIED):
-        own = {"participant": devices.participant, "device": devices.id}
-        when = table.c.day * 86_400 if "day" in table.c else table.c.start
-        copies = select(*(own.get(column.name, column) for column in table.c))
-        copies = copies.select_from(table.join(schema.devices, true()))
-        copies = copies.where(table.c.participant == template, devices.participant > template)
-        for ago in range(days + 1, -1, -1):
-            since = (hub.now() // 86_400 - ago) * 86_400
-            day = copies.where(when >= since, when < since + 86_400).order_by(devices.id)
-            with hub.write() as connection:
-                connection.execute(table.insert().from_select(table.c.keys(), day))
+    copy(hub, template, days, COPIED)
     view = {
         "at": hub.now(),
         "address": "127.0.0.1",
@@ -91,6 +80,26 @@ def fill(hub, people, own_days, days, audited):
             numbers = range(at, min(at + 10_000, audited))
             lines = [view | {"actor": f"staff{n % 5}", "subject": f"P{n % people:03}"} for n in numbers]
             connection.execute(schema.audit.insert(), [line | {"people": line["subject"]} for line in lines])
+    settle(hub)
+
+
+def copy(hub, template, days, names):
+    """One participant's last days in these tables, to all who came after."""
+    devices = schema.devices.c
+    for table in map(schema.metadata.tables.get, names):
+        own = {"participant": devices.participant, "device": devices.id}
+        when = table.c.day * 86_400 if "day" in table.c else table.c.start
+        copies = select(*(own.get(column.name, column) for column in table.c))
+        copies = copies.select_from(table.join(schema.devices, true()))
+        copies = copies.where(table.c.participant == template, devices.participant > template)
+        for ago in range(days + 1, -1, -1):
+            since = (hub.now() // 86_400 - ago) * 86_400
+            day = copies.where(when >= since, when < since + 86_400).order_by(devices.id)
+            with hub.write() as connection:
+                connection.execute(table.insert().from_select(table.c.keys(), day))
+
+
+def settle(hub):
     if is_postgres(hub.engine):
         with hub.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             connection.execute(text("VACUUM ANALYZE"))

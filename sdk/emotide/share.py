@@ -6,13 +6,12 @@ estimate carries weights whose mean is the true share, given the mistakes expect
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     from emotide.estimate import Estimate
@@ -88,11 +87,20 @@ def interval(share: float, count: int, error: float) -> tuple[float, float]:
     >>> [round(end, 2) for end in (*interval(0.1, 300, 0), *interval(0.1, 300, 0.2))]
     [0.07, 0.14, 0.0, 0.24]
     """
-    weight = Z**2 / count
+    low, high = intervals(np.asarray(share), count, error)
+    return float(low), float(high)
+
+
+def intervals(
+    share: NDArray[np.floating], count: ArrayLike, error: ArrayLike, variance: ArrayLike = 0.0
+) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+    """`interval` for many shares at once, which may have some more `variance` from elsewhere."""
+    weight = np.divide(Z**2, count)
     centre = (share + weight / 2) / (1 + weight)
-    half = math.sqrt(weight * (share * (1 - share) + weight / 4)) / (1 + weight)
-    half = math.hypot(half, Z * error * math.sqrt(reach(share) ** 2 + NOISE / count))
-    return max(centre - half, 0.0), min(centre + half, 1.0)
+    sampling = weight * (share * (1 - share) + weight / 4) / (1 + weight) ** 2
+    mistakes = np.square(error) * (reach(share) ** 2 + np.divide(NOISE, count))
+    half = np.sqrt(sampling + Z**2 * (mistakes + variance))
+    return np.maximum(centre - half, 0.0), np.minimum(centre + half, 1.0)
 
 
 def reach(share: Share) -> Share:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, Table, case, cast, func, literal_column, select
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from emotide_hub.datasets.shares import COLUMNS, WindowSpeech
 from emotide_hub.days import DAY, MAX_OFFSET
@@ -43,6 +46,22 @@ class Window:
 
 def total(value: ColumnElement[Any]) -> ColumnElement[int]:
     return cast(func.sum(value), BigInteger)  # PostgreSQL would give a decimal
+
+
+class _Floor(FunctionElement[int]):
+    type, inherit_cache = BigInteger(), True
+
+
+@compiles(_Floor)
+def _floor(element: _Floor, compiler: SQLCompiler, **options: Any) -> str:
+    """Of a positive number. PostgreSQL's cast alone would round, and SQLite's `floor` is a call to Python."""
+    value = compiler.process(element.clauses, **options)
+    return f"CAST({value if compiler.dialect.name == 'sqlite' else f'floor({value})'} AS BIGINT)"
+
+
+def period_of(table: Table, by: Literal["hour", "day"]) -> ColumnElement[int]:
+    """The local hour or day of a record, counted from 1970. Group by the label, "period"."""
+    return _Floor((table.c.start + 60 * table.c.utc_offset) / LENGTHS[by]).label("period")
 
 
 def on_days(table: Table, participant: int, first: int, last: int) -> list[ColumnElement[bool]]:

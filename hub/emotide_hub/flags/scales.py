@@ -1,13 +1,14 @@
 """Put the shares of different models and personalisation rounds on one scale, as a price index is chained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from emotide import yardstick
 from emotide.protocol.wire import Bridge
-from emotide_hub.flags.shifts import Floats
+from emotide_hub.flags.shifts import Floats, Integers
 
 _LEAST_SHARE = 0.02  # nearer to 0 or 1, the logit would magnify a few utterances
 # The variance of a change among utterances, over its mean squared. Set in simulation, so that restarts add
@@ -16,7 +17,9 @@ _SCATTER = 1.5
 
 
 class Scale(NamedTuple):
-    chain: int  # shares can be compared within one chain only
+    """Of one classifier, or with a first axis for many."""
+
+    chain: Integers  # shares can be compared within one chain only
     # [method, class]: how much this classifier favours it. For counted labels that is the logarithm of a
     # ratio. For weights, whose sums may be negative, it is a difference.
     offset: Floats
@@ -26,7 +29,6 @@ class Scale(NamedTuple):
 class Scales:
     def __init__(self, classes: Sequence[str], bridges: Sequence[tuple[int, Bridge]]) -> None:
         self._classes = classes
-        self._known: dict[tuple[int, str], dict[int, Scale]] = {}  # by device and model, then by round
         before, utterances = self._shares([bridge.before for _, bridge in bridges])
         after = self._shares([bridge.after for _, bridge in bridges])[0]
         ratios, differences = np.log(bounded(after) / bounded(before)), after - before
@@ -38,23 +40,38 @@ class Scales:
         )
         steps = np.stack([ratios, differences], axis=1)
         variances = _SCATTER * thinness[:, None] * np.stack(scatters, axis=1)
-        for (device, bridge), step, variance in zip(bridges, steps, variances, strict=True):
-            old = self.of(device, bridge.from_model, bridge.from_round)
-            new = Scale(old.chain, old.offset + step, old.variance + variance)
-            self._known.setdefault((device, bridge.model), {}).setdefault(bridge.round, new)
+
+        # By device and model, then by round: the chain, and the last bridge on the way there (or -1).
+        self._known: dict[tuple[int, str], dict[int, tuple[int, int]]] = {}
+        # [bridge, offset or variance, method, class], summed along its chain; and last, zeros for none.
+        self._totals = np.zeros((len(bridges) + 1, 2, 2, len(classes)))
+        self._totals[:-1] = np.stack([steps, variances], axis=1)
+        earlier = np.full(len(bridges) + 1, -1)
+        for index, (device, bridge) in enumerate(bridges):
+            chain, earlier[index] = self._find(device, bridge.from_model, bridge.from_round)
+            self._known.setdefault((device, bridge.model), {}).setdefault(bridge.round, (chain, index))
+        while earlier.max() >= 0:  # each pass doubles how far back the sums reach
+            self._totals, earlier = self._totals + self._totals[earlier], earlier[earlier]
 
     def of(self, device: int, model: str, round: int) -> Scale:
+        return Scale(*(part[0] for part in self.of_each([(device, model, round)])))
+
+    def of_each(self, classifiers: Iterable[tuple[int, str, int]]) -> Scale:
+        chain, last = np.array(list(starmap(self._find, classifiers)), np.int64).reshape(-1, 2).T
+        return Scale(chain, self._totals[last, 0], self._totals[last, 1])
+
+    def _find(self, device: int, model: str, round: int) -> tuple[int, int]:
         """With no bridge, a round is taken to change nothing, and a model or device starts a new chain."""
         rounds = self._known.setdefault((device, model), {})
         if not rounds:
-            rounds[round] = Scale(len(self._known), *np.zeros((2, 2, len(self._classes))))
+            rounds[round] = len(self._known), -1
         if round in rounds:
             return rounds[round]
         return rounds[max((known for known in rounds if known < round), default=min(rounds))]
 
     def _shares(self, tallies: Sequence[Mapping[str, int]]) -> tuple[Floats, Floats]:
         """[tally, class] shares, and [tally, 1] utterances. A tally is in hundredths of an utterance."""
-        counts = np.array([[tally.get(name, 0) for name in self._classes] for tally in tallies])
+        counts = np.array([tally.get(name, 0) for tally in tallies for name in self._classes])
         totals = np.array([max(sum(tally.values()), 1) for tally in tallies])[:, None]
         return counts.reshape(len(tallies), len(self._classes)) / totals, totals / 100
 

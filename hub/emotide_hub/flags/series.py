@@ -1,6 +1,8 @@
 """A history as arrays with one row a day."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,8 @@ from numpy.typing import NDArray
 from emotide_hub.flags.history import WAKING_MS, History
 from emotide_hub.flags.scales import Scales, bounded, logit, rescaled
 from emotide_hub.flags.shifts import Floats, Integers
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,9 @@ class DailySeries:
     # [day, class], on its chain's scale: the logit of a counted share, or else the mean weight
     levels: Floats
     offsets: Floats  # [day, class]: what that day's classifiers added to it
+    shares: Floats  # [day, class]: the mean weight, as it was given
+    favour: Floats  # [day, class]: the mean of those classifiers' `Scale.offset`
+    weight_ms: Floats  # the speech behind the shares
     drift: Floats  # [day, class]: the variance that bridges have added to it since the chain began
     weighed: Floats  # estimates behind the shares
     error: Floats  # their mean
@@ -26,6 +33,7 @@ class DailySeries:
     minutes: Floats  # of speech, labelled or not
     estimates: Floats
     listener: Integers  # a number for each pair of device and model, which decide what counts as speech
+    listeners: list[tuple[int, str]]  # those pairs
     room: Floats  # the mean background noise in dB; NaN without speech
     listened: Floats  # the part of the waking hours
     reports: Floats  # [day, class]: counts
@@ -33,30 +41,24 @@ class DailySeries:
     @classmethod
     def of(cls, history: History) -> "DailySeries":
         count = history.last - history.first + 1
-        classes = sorted({row[4] for row in history.slices} - {""} | {label for _, label in history.reports})
+        days, devices, models, rounds, labels, *numbers = list(zip(*history.slices, strict=True)) or [()] * 11
+        classes = sorted(set(labels) - {""} | {label for _, label in history.reports})
         column = {name: index for index, name in enumerate([*classes, ""])}
 
         # A stretch is the part of one day that one classifier weighed.
-        stretches: dict[tuple[int, int, str, int], int] = {}
-        cells = np.array(
-            [
-                (stretches.setdefault((day, device, model, round), len(stretches)), column[label], *sums)
-                for day, device, model, round, label, *sums in history.slices
-            ],
-            np.int64,
-        ).reshape(-1, 8)
-        sums = np.zeros((len(stretches), len(column), 6))
-        np.add.at(sums, (cells[:, 0], cells[:, 1]), cells[:, 2:])
-        estimates, speech_ms, noise, weighed, error_ms, weight_ms = np.moveaxis(sums, 2, 0)
+        stretch, stretches = _numbered(zip(days, devices, models, rounds, strict=True))
+        cell = stretch * len(column) + np.fromiter(map(column.__getitem__, labels), np.int64)
+        shape = len(stretches), len(column)
+        estimates, speech_ms, noise, weighed, error_ms, weight_ms = (
+            np.bincount(cell, np.fromiter(own, float), shape[0] * shape[1]).reshape(shape) for own in numbers
+        )
 
-        scales = Scales(classes, history.bridges)
-        scale = [scales.of(*key[1:]) for key in stretches]
-        listeners: dict[tuple[int, str], int] = {}
-        day = np.array([key[0] - history.first for key in stretches], np.int64)
-        listener = np.array([listeners.setdefault(key[1:3], len(listeners)) for key in stretches], np.int64)
+        scale = Scales(classes, history.bridges).of_each(key[1:] for key in stretches)
+        day = np.array([key[0] for key in stretches], np.int64) - history.first
+        listener, listeners = _numbered(key[1:3] for key in stretches)
         # Labels that were counted have no error, and no bridge makes them comparable with weights.
-        method = error_ms.any(axis=1).astype(np.int64)
-        chain = 2 * np.array([one.chain for one in scale], np.int64) + method
+        method = np.asarray(error_ms.any(axis=1), np.int64)
+        chain = 2 * scale.chain + method
 
         def daily(values: Floats) -> Floats:
             result = np.zeros((count, *values.shape[1:]))
@@ -69,9 +71,8 @@ class DailySeries:
         class_ms = weight_ms[:, :-1] * kept
         weight = class_ms.sum(axis=1, keepdims=True)
         day_weight = np.maximum(daily(weight), 1)
-        both = np.array([one[1:] for one in scale]).reshape(len(scale), 2, 2, len(classes))
         offset, variance = (
-            daily(weight * both[np.arange(len(scale)), part, method]) / day_weight for part in (0, 1)
+            daily(weight * part[np.arange(len(day)), method]) / day_weight for part in scale[1:]
         )
         counted, shares = main_chain % 2 == 0, daily(class_ms) / day_weight
         logits = logit(np.clip(rescaled(shares, offset), 1e-6, 1 - 1e-6))
@@ -87,6 +88,9 @@ class DailySeries:
             counted=counted,
             levels=np.where(counted[:, None], logits, shares - offset),
             offsets=np.where(counted[:, None], logit(bounded(shares)) - logits, offset),
+            shares=shares,
+            favour=offset,
+            weight_ms=daily(weight[:, 0]),
             drift=variance,
             weighed=daily((weighed * kept).sum(axis=1)),
             error=daily((error_ms * kept).sum(axis=1)) / day_weight[:, 0],
@@ -95,10 +99,18 @@ class DailySeries:
             minutes=daily(speech_ms.sum(axis=1)) / 60_000,
             estimates=heard,
             listener=main_listener,
+            listeners=listeners,
             room=daily(noise.sum(axis=1)) / np.where(heard > 0, heard, np.nan),
             listened=np.minimum(waking_ms / WAKING_MS, 1),
             reports=reports,
         )
+
+
+def _numbered(keys: Iterable[Key]) -> tuple[Integers, list[Key]]:
+    """Each key's place among the distinct ones, and those."""
+    keys = list(keys)
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(places.__getitem__, keys), np.int64), list(places)
 
 
 def _most(groups: Integers, day: Integers, weights: Floats, count: int) -> Integers:
