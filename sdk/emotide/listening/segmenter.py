@@ -11,7 +11,7 @@ from emotide.listening import rumble
 from emotide.listening.speech import CONTEXT, FRAME, Detector, rows_of
 from emotide.model import Model
 
-SMALLEST_BATCH, LARGEST_BATCH = 3, 256
+LARGEST_BATCH = 256  # frames
 
 
 @dataclass(frozen=True)
@@ -51,23 +51,25 @@ class Segmenter:
         self._free = 0  # the first frame that no utterance has taken
         self._open: list[float] = []  # probabilities since the open utterance began
         self._quiet = 0  # frames since the last likely one
+        self._due = 0  # the count of frames before which no utterance can end
 
     def switch(self, model: Model) -> None:
         """Go on in the middle of the stream."""
         self.detector.graph, self.detector.gate.settings = model.graph("speech"), model.manifest.gate
-        self._rules = model.manifest.utterances
+        self._rules, self._due = model.manifest.utterances, 0
 
     @property
     def speaking(self) -> bool:
-        return sum(p >= self._rules.certain for p in self._open) >= self._rules.fewest_certain
+        return self._wanting() <= 0
 
     def feed(self, samples: Floats) -> Iterator[Utterance]:
         for at in range(0, len(samples), LARGEST_BATCH * FRAME):
             piece = samples[at : at + LARGEST_BATCH * FRAME]
             self._waiting.append(piece)
             self.position += len(piece)
-            if self.position - self._origin >= (self._frames + SMALLEST_BATCH) * FRAME:
+            if self.position - self._origin >= self._due * FRAME:
                 yield from self._judge()
+                self._due = self._frames + self._soonest_end()
             else:
                 self._waiting[-1] = piece.copy()  # the caller may reuse its buffer
 
@@ -75,6 +77,16 @@ class Segmenter:
         """End the stream."""
         yield from self._judge()
         yield from self._close(len(self._open))
+
+    def _wanting(self) -> int:
+        """How many more certain frames would make the open ones an utterance."""
+        return self._rules.fewest_certain - int(np.sum(np.array(self._open) >= self._rules.certain))
+
+    def _soonest_end(self) -> int:
+        """In frames from now. Judging none until then delays nothing, and large batches cost far less."""
+        wanting = self._wanting()
+        soonest = self._rules.pause + (wanting if wanting > 0 else -self._quiet)
+        return min(soonest, self._rules.longest - len(self._open))
 
     def _judge(self) -> Iterator[Utterance]:
         rules = self._rules

@@ -21,7 +21,7 @@ NO_MEMORY = np.zeros(manifest.SPEECH_MEMORY, np.float32)
 
 BAND = slice(200 * FRAME // RATE, 3_000 * FRAME // RATE)  # the FFT bins of speech, which the gate goes by
 WINDOW = np.hanning(FRAME).astype(np.float32)
-BAND_SCALE = 2 / (FRAME * float(WINDOW @ WINDOW))
+BAND_SCALE = 2 / float(WINDOW @ WINDOW)
 SILENT = 1e-12  # power, below 16-bit rounding
 RUMBLE = rumble.basis(ROW)
 
@@ -48,7 +48,7 @@ class Gate:
 
     def gains(self, rows: Floats) -> list[float]:
         """The gain at which the detector hears each row, or 0 where it sleeps."""
-        band = np.fft.rfft(rows[:, CONTEXT:] * WINDOW)[:, BAND].view(np.float32)
+        band = np.fft.rfft(rows[:, CONTEXT:] * WINDOW, norm="ortho")[:, BAND].view(np.float32)
         powers = (np.einsum("ij,ij->i", band, band) * BAND_SCALE).tolist()
         smooth, loudest, least, floor, awake = (
             self._smooth,
