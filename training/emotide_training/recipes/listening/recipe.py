@@ -71,7 +71,7 @@ def trained(state: dict[str, Any]) -> Listening:
     """A checkpoint of format 1 gives its detector, beside the shipped graphs for the wearer."""
     if "speech" in state:
         network = silero.Silero()
-        network.load_state_dict(state["speech"])
+        network.load_state_dict({name: state["speech"][name] for name in network.state_dict()})
         speech = silero.to_graph(network)
     else:
         speech = state["detector"].numpy().tobytes()

@@ -10,7 +10,7 @@ from emotide_export import graphs
 from emotide_export.pretrained import package_file
 from emotide_export.recurrent import Recurrent
 
-WINDOW, HOP, BINS = 256, 128, 129
+HOP = 128  # samples, and half a window
 
 
 def makers_graph() -> bytes:
@@ -20,13 +20,17 @@ def makers_graph() -> bytes:
 class Silero(nn.Module):
     """Rows [N, 576] and the LSTM's memory -> probabilities [N] and the memory after them."""
 
-    fourier: Tensor
+    cosines: Tensor
+    sines: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         stored = onnx.load_from_string(makers_graph()).graph.initializer
         weights = {item.name: torch.tensor(onnx.numpy_helper.to_array(item)) for item in stored}
-        self.register_buffer("fourier", weights["stft.forward_basis_buffer"][:, 0].T.contiguous())
+        # The window is symmetric about its middle sample, so folding a frame there halves the products.
+        cosines, sines = weights["stft.forward_basis_buffer"][:, 0, HOP:].T.chunk(2, 1)
+        self.register_buffer("cosines", torch.cat([cosines[:1] / 2, cosines[1:]]), persistent=False)
+        self.register_buffer("sines", sines.contiguous(), persistent=False)
         self.encoder = nn.ModuleList(
             _linear(weights[f"encoder.{i}.weight"], weights[f"encoder.{i}.bias"], taps)
             # The last two layers are so short that their outer taps meet only padding.
@@ -41,9 +45,10 @@ class Silero(nn.Module):
         return self.output(states.relu()).sigmoid().flatten(), hidden, cell
 
     def encode(self, rows: Tensor) -> Tensor:
-        hops = torch.cat([rows, rows[:, ROW - 65 : ROW - 1].flip(1)], 1).reshape(-1, 5, HOP)
-        spectrum = (torch.cat([hops[:, :-1], hops[:, 1:]], 2) @ self.fourier).square()
-        padded = functional.pad((spectrum[..., :BINS] + spectrum[..., BINS:]).sqrt(), (0, 0, 1, 1))
+        late = torch.cat([rows[:, HOP:], rows[:, ROW - 65 : ROW - 1].flip(1)], 1).reshape(-1, 4, HOP)
+        early = rows[:, 1 : 4 * HOP + 1].reshape(-1, 4, HOP).flip(2)
+        real, imaginary = (late + early) @ self.cosines, (late - early) @ self.sines
+        padded = functional.pad((real * real + imaginary * imaginary).sqrt(), (0, 0, 1, 1))
         first = self.encoder[0](torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], 2)).relu()
         padded = functional.pad(first.flatten(1), (128, 0))
         second = self.encoder[1](torch.stack([padded[:, :384], padded[:, 256:]], 1)).relu()
