@@ -133,6 +133,17 @@ class Commands:
             core.guide.clear()
             core.learn()
 
+    def contribute(self) -> None:
+        """Agree to give the study class means for a better model. It is apart from consent."""
+        with self._acting() as core:
+            core.cohort.agree(core.settings)
+
+    def stop_contributing(self) -> None:
+        """Take that back, and have the hub delete them. Possible under any hold."""
+        with self._turn() as core:
+            core.cohort.take_back()
+            core.sync.hurry()
+
     def set_zone(self, zone: str) -> None:
         """Say where the wearer is, by the time zone's IANA name."""
         with self._acting(before_consent=True) as core:
@@ -165,6 +176,8 @@ class Commands:
             "cancel_voice": self.cancel_voice,
             "put_off_voice": self.put_off_voice,
             "clear_voice": self.clear_voice,
+            "contribute": self.contribute,
+            "stop_contributing": self.stop_contributing,
             "zone": lambda: self.set_zone(request.zone),
             "withdraw": lambda: self.withdraw(erase=request.erase),
         }

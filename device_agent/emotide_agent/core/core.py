@@ -15,6 +15,7 @@ from emotide.protocol import wire
 from emotide.protocol.statements import Trust
 from emotide.tracker import Tracker
 from emotide_agent.core import voice
+from emotide_agent.core.cohort import Cohort
 from emotide_agent.core.coverage import LISTENING, Activity, Coverage
 from emotide_agent.core.device import Device
 from emotide_agent.core.permission import Hold
@@ -47,6 +48,7 @@ class Core:
         self.estimates: deque[Estimate] = deque(maxlen=1_000)  # those stored, for a host to take
         self.coverage = Coverage(self.outbox)
         self.questionnaires = Questionnaires(device)
+        self.cohort = Cohort(device.store)
         self.updates = Updates(device.store, models, trust)
         self._live, self._seed = live, seed
         self._fault: str | None = None
@@ -236,6 +238,8 @@ class Core:
             self.device.store.remove(TRACKER)
             wearer.save()
         self._left = left
+        self.cohort.follow(self.tracker, self.settings, left=left)
+        self.sync.contribution = self.cohort.contribution
         if hold == "erased" and not self.sync.leaving:
             self.updates.cancel()
             self.sync.leave()

@@ -25,7 +25,7 @@ def state(core: Core) -> dict[str, Any]:
     """The view, with the present and whatever else changes too often to be in it."""
     present = {"monotonic": core.time.monotonic, "now": core.time.now(), "unsent": core.outbox.unsent}
     view = msgspec.structs.asdict(core.view) | {"catalogue": core.view.catalogue.version}
-    return view | present | {"withdrawal": _withdrawal(core)}
+    return view | present | {"withdrawal": _withdrawal(core), "contributing": core.cohort.agreed}
 
 
 def _withdrawal(core: Core) -> dict[str, bool] | None:

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 T = TypeVar("T")
 
 DESIRED, RELEASE, TRACKER, WEARER = "desired.json", "release.json", "tracker.bin", "wearer.json"
+COHORT = "cohort.json"
 
 
 class Store(Protocol):

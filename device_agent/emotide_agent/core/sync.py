@@ -43,12 +43,15 @@ class Sync:
         saved = _load(store)
         self.desired, self._whole = saved.desired, saved.format == 2
         self.health: Callable[[], wire.Health] = wire.Health  # measured for each batch
+        self.contribution: wire.Contribution | None = None
         self.wanted, self.done = 1, 0  # syncs asked for, and the last of those that is complete
         self.patience = FIRST_PATIENCE  # seconds to wait for an answer
         self.problem: str | None = None
         self.gone = False  # the hub has heard the farewell, so the host must forget its identity
         self._store, self._outbox, self._time = store, outbox, time
         self._farewell: wire.Farewell | None = None
+        self._giving: object = None  # the last batch's contribution, with what could make the hub drop it
+        self._given = False  # the hub has taken a batch with that
         self._tried: int | None = None  # the desired version under which refused records were last offered
         self._reply: wire.Reply | None = None  # the last, while its turn is unspent
         self._limit, self._steps = wire.MAX_RECORDS, 0
@@ -104,6 +107,7 @@ class Sync:
         if not isinstance(reply, wire.Reply):
             raise ValueError(f"the hub answered with {reply}")
         if reply.taken:
+            self._given = True
             took = self._time.monotonic - self._sent.monotonic
             self.patience = min(max(FIRST_PATIENCE, 4 * took), LAST_PATIENCE)
         redated = self._outbox.settle(reply, self._sent.boot, self._sent.monotonic, self._time.monotonic)
@@ -140,13 +144,22 @@ class Sync:
         if self._tried != self.desired.version:  # staff may have put right what the hub objected to
             self._tried = self.desired.version
             self._outbox.retry()
+        giving = reply.epoch, self.desired.version, self.contribution
+        if giving != self._giving:
+            self._giving, self._given = giving, False
         series = self._outbox.oldest(self._limit)
         return wire.Batch(
             epoch=reply.epoch,
             turn=reply.turn,
             run=self._outbox.run,
             version=self.desired.version,
-            health=replace(self.health(), refused=self._outbox.refused(), zone=self._time.zone),
+            health=replace(
+                self.health(),
+                refused=self._outbox.refused(),
+                zone=self._time.zone,
+                contributes=self.contribution is not None,
+            ),
             unsent=max(0, self._outbox.unsent - sum(len(each.records) for each in series)),
             series=series,
+            contribution=None if self._given else self.contribution,
         )

@@ -81,6 +81,8 @@ class SimulatedWearer:
             if isinstance(event, life.Break) and event.kind == "wake":
                 self.clock.seconds = max(self.clock.seconds, moment)
                 self._set_up_voice()
+                if self.agent.view.settings.cohort:
+                    self._controls.contribute()
             elif moment < self.clock.seconds - life.HOUR / 10:
                 continue  # it happened while the microphone was unplugged
             self._wait(moment - self.clock.seconds)

@@ -10,7 +10,7 @@ import msgspec
 
 from emotide.errors import InputError
 from emotide.io.files import set_aside, write_private
-from emotide_agent.core.storage import RELEASE, TRACKER, WEARER
+from emotide_agent.core.storage import COHORT, RELEASE, TRACKER, WEARER
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -81,4 +81,4 @@ class Folder:
     def wipe(self) -> None:
         """For good: later saves are dropped. The hub's orders stay, until it knows that they are obeyed."""
         self._write = lambda path, data: None
-        self.remove(WEARER, TRACKER, STATUS, PAGE, PAIRING, CERTIFICATE, RELEASE, PARTS)
+        self.remove(WEARER, TRACKER, COHORT, STATUS, PAGE, PAIRING, CERTIFICATE, RELEASE, PARTS)

@@ -17,7 +17,7 @@ from emotide.protocol import wire
 from emotide.protocol.broker import down_topic
 from emotide.protocol.mqtt import Connection
 from emotide_hub.enrolment import logins
-from emotide_hub.release import rollout
+from emotide_hub.release import contributions, rollout
 from emotide_hub.store import scratch
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import devices
@@ -72,6 +72,8 @@ class Housekeeping:
                 return
             try:
                 scratch.sweep(self._hub.data)
+                if tick % 4 == 0:
+                    contributions.sweep(self._hub)
                 if tick % 4 == 0 and self._connection.ready.is_set():
                     rollout.review(self._hub)
                 while self._connection.ready.is_set() and not self._stopped.is_set() and self._run():
