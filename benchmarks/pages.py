@@ -10,12 +10,16 @@ import httpx
 import psutil
 
 from benchmarks import clinic
+from emotide.questionnaires import files
+from emotide.questionnaires.schedule import Form
 from emotide_hub import days
 from emotide_hub.flags import overviews
 from emotide_hub.staff import accounts, sessions, tokens
 from emotide_hub.store import schema
-from emotide_hub.web import access
+from emotide_hub.web import access, edits
 from emotide_hub.web.app import ROUTERS
+from emotide_hub.web.pages import questionnaires
+from tests.questionnaires.samples import SHEET, WEEKLY
 from tests.release import bundles
 from tests.release.rig import publish
 from tests.web.site import PASSWORD, SETTINGS, open_link
@@ -41,6 +45,7 @@ OTHERS = [
     *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
     *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
     "/studies/1/outcomes",
+    "/studies/1/questionnaires",
     *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/audit?showing=P002"),
     *("/audit?matching=no+such+words", "/pulse", "/sign-in", "/enter", "/enter.js"),
 ]
@@ -51,6 +56,8 @@ DOWNLOADS = ("/audit.csv?matching=staff1", "/audit.csv")
 def forms(people, flag):
     """In an order in which each succeeds."""
     sheet = "participant,end date,clinicians\n" + "".join(f"N{n},2100-01-31,nurse\n" for n in range(people))
+    weather = Form("weather", files.parse(SHEET.encode(), "Weather"), high_from=6)
+    agreed = {edits.Question("file", questionnaires.summary(weather, None), ()).key: questionnaires.CONFIRM}
     return {
         "/account/password": {"current": PASSWORD, "password": PASSWORD, "again": PASSWORD},
         "/account/tokens": {"name": "script"},
@@ -61,6 +68,16 @@ def forms(people, flag):
         "/invite/file": {"file": sheet},
         "/studies": {"name": "second"},
         "/studies/1": SETTINGS,
+        "/studies/1/questionnaires": {
+            "file": SHEET,
+            "name": "weather",
+            "title": "Weather",
+            **WEEKLY,
+            **agreed,
+        },
+        "/studies/1/questionnaires/daily-mood": {},
+        "/studies/1/questionnaires/low_mood": WEEKLY | {"high_from": "4"},
+        "/studies/1/questionnaires/low_mood/stop": {},
         "/studies/1/outcomes": {"file": "participant,arm\nP002,active\n"},
         "/studies/1/outcomes/remove": {"name": "arm"},
         "/releases/1/widen": {"to": "all", "force": "on"},
@@ -137,8 +154,8 @@ def run(hub):
         met &= export(web, server, clinic.estimates(hub))
         for path, fields in forms(len(due), flags["P002"][0]).items():
             csrf = access.csrf_token(hub, web.cookies[f"emotide_{hub.fleet}"])
-            files = {"file": fields.pop("file").encode()} if "file" in fields else None
-            seconds = timed("POST", path, data=fields | {"csrf": csrf}, files=files)
+            sheet = {"file": fields.pop("file").encode()} if "file" in fields else None
+            seconds = timed("POST", path, data=fields | {"csrf": csrf}, files=sheet)
             print(f"  POST {path:55}{1000 * seconds:7.0f} ms", flush=True)
             if path == "/invite/file":
                 print(f"  GET  {'/invite/unused':55}{1000 * timed('GET', '/invite/unused'):7.0f} ms")

@@ -104,16 +104,16 @@ def test_a_study_by_hour_with_odd_classes_and_nothing_acted_or_mistimed(site):
     assert len(coded(resources, "self-report")) == 2
 
 
-def test_an_independent_validator_accepts_the_bundle_and_refuses_a_spoilt_one(site):
+def issues(bundle):
     script = Path(__file__).with_name("validate_fhir.js")
     if not script.with_name("node_modules").is_dir():
         lacking("needs npm install in tests/web")
+    done = subprocess.run([program("node"), script], input=bundle, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
-    def issues(bundle):
-        done = subprocess.run([program("node"), script], input=bundle, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
 
+def test_an_independent_validator_accepts_the_bundle_and_refuses_a_spoilt_one(site):
     enrol(site.hub, "P001", [0.1] * 3, quiet=[1], update=2, utc_offset=-210)
     bundle = site.admin.get("/api/v1/estimates?format=fhir&study=default&unverified=true").text
     assert all(part in bundle for part in ("valueRange", "dataAbsentReason", "PATAST", "Device", "note"))

@@ -2,16 +2,23 @@
 
 import json
 from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from emotide.errors import InputError
-from emotide.questionnaires.instrument import Instrument, Result
+from emotide.questionnaires.instrument import Instrument, Option, Result
 from emotide_hub.store import schema
-from emotide_hub.store.database import Row, insert
+from emotide_hub.store.database import insert
 
 UNSCORED = Result(None, False)
+
+
+class Answered(NamedTuple):
+    row: Row[Any]
+    instrument: Instrument | None  # None if the hub does not know it, or the choices do not fit it
+    chosen: list[Option | None]
 
 
 def load(connection: Connection, versions: Iterable[str]) -> dict[str, Instrument]:
@@ -31,14 +38,28 @@ def keep(connection: Connection, instrument: Instrument) -> None:
             connection.execute(own.values(_result(instrument, dict(row))._asdict()))
 
 
-def score(connection: Connection, rows: Collection[Row]) -> None:
+def score(connection: Connection, rows: Collection[dict[str, Any]]) -> None:
     """Add `score` and `high` to answers that are about to be stored."""
     known = load(connection, (row["instrument"] for row in rows))
     for row in rows:
         row.update(_result(known.get(row["instrument"]), row)._asdict())
 
 
-def _result(instrument: Instrument | None, row: Row) -> Result:
+def answered(connection: Connection, participant: int) -> list[Answered]:
+    """Oldest first."""
+    query = select(schema.answers).filter_by(participant=participant).order_by("start", "id")
+    rows = connection.execute(query).all()
+    known, found = load(connection, (row.instrument for row in rows)), []
+    for row in rows:
+        try:
+            instrument = known[row.instrument]
+            found.append(Answered(row, instrument, instrument.chosen(json.loads(row.choices))))
+        except (KeyError, InputError):
+            found.append(Answered(row, None, []))
+    return found
+
+
+def _result(instrument: Instrument | None, row: dict[str, Any]) -> Result:
     try:
         return instrument.result(json.loads(row["choices"]), row["high_from"]) if instrument else UNSCORED
     except InputError:

@@ -58,7 +58,7 @@ def save(connection: Connection, study: int, form: Form, now: float) -> None:
                 f"{form.name} has had other questions or scores, so the two could not be compared: "
                 "give this one a name of its own"
             )
-    check_room([*(asked | {form.name: form}).values()])
+    _check_room([*(asked | {form.name: form}).values()])
     instruments.keep(connection, form.instrument)
     stop(connection, study, form.name, now)
     connection.execute(
@@ -86,7 +86,7 @@ def _scale(instrument: Instrument) -> list[list[float | None]]:
 
 
 def _checked(unchecked: Form) -> Form:
-    # As a device will decode it, so that both work out the same version.
+    # A struct is not checked when it is made, and devices would refuse every reply that held a bad one.
     try:
         form = msgspec.convert(msgspec.to_builtins(unchecked), Form)
     except msgspec.ValidationError as error:
@@ -102,7 +102,7 @@ def _checked(unchecked: Form) -> Form:
     return form
 
 
-def check_room(asked: list[Form]) -> None:
+def _check_room(asked: list[Form]) -> None:
     if len(asked) > MAX_FORMS:
         raise InputError(f"a study asks at most {MAX_FORMS} questionnaires at a time")
     packed = msgspec.msgpack.encode(asked)

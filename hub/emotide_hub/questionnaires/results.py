@@ -61,7 +61,7 @@ def compliance(connection: Connection, people: Sequence[Row[Any]], now: float) -
     ids = [person.id for person in people]
     histories = {study: plans.history(connection, study) for study in {person.study for person in people}}
     first = select(devices.c.participant, func.min(devices.c.enrolled_at)).group_by(devices.c.participant)
-    enrolled = dict(connection.execute(first.where(devices.c.participant.in_(ids))).tuples().all())
+    enrolled = dict(connection.execute(first.where(devices.c.participant.in_(ids))).all())
     given: dict[int, dict[tuple[str, int], int]] = defaultdict(dict)
     query = select(*answers.c["participant", "name", "study_day", "day"])
     for id, name, study_day, day in connection.execute(query.where(answers.c.participant.in_(ids))):

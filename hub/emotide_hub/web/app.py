@@ -26,6 +26,7 @@ from emotide_hub.web.pages import (
     invites,
     outcomes,
     participant,
+    questionnaires,
     releases,
     rendering,
     scripts,
@@ -37,7 +38,18 @@ from emotide_hub.web.pages import (
 from emotide_hub.web.refusals import refuse
 
 _FOR_ALL = (api, outcomes_api, sign_in, scripts, account, two_factor, caseload, participant)
-_FOR_ADMINISTRATORS = (enrolment, invites, study, outcomes, translations, accounts, audit, devices, releases)
+_FOR_ADMINISTRATORS = (
+    enrolment,
+    invites,
+    study,
+    questionnaires,
+    outcomes,
+    translations,
+    accounts,
+    audit,
+    devices,
+    releases,
+)
 ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS, phone)]
 
 

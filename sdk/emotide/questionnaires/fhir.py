@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from emotide.errors import InputError
-from emotide.questionnaires.instrument import Instrument, Option, Path, Question
+from emotide.questionnaires.instrument import Instrument, Option, Question
 
 _WEIGHTS = ("itemWeight", "ordinalValue", "questionnaire-ordinalValue", "valueset-ordinalValue")
 _CHOICES, _NUMBERS = ("choice", "coding"), ("decimal", "integer", "quantity")
@@ -43,7 +43,7 @@ class _Answer(_Element):
 
 
 class _Item(_Element):
-    link_id: str
+    link_id: Annotated[str, msgspec.Meta(min_length=1)]
     type: str
     text: str = ""
     code: list[_Concept] = []
@@ -108,50 +108,49 @@ def parse(data: bytes, title: str) -> Instrument:
         raise InputError(f"it is a {root.resource_type[:60]} with {len(found)} Questionnaires; give one")
     (form,) = found
     reader = _Reader([*form.contained, *resources])
-    reader.walk(form.item, (), conditional=False)
+    reader.walk(form.item, conditional=False)
     questions = _with_loinc_scores(reader.questions)
-    if len(reader.totals) > 1:
+    if reader.totals > 1:
         raise InputError("it has several scores, and emotide works out one sum: upload each scale by itself")
     if reader.totals and not any(question.scores for question in questions):
         raise InputError(
             "it has a total, but no scores: use a copy with ordinalValue or itemWeight, or a sheet"
         )
-    if skippable := [q for q in questions if q.scores and q.path in reader.conditional]:
-        raise InputError(f"item {skippable[0].path[-1]} is scored but conditional, and all are always asked")
+    if skippable := [q for q in questions if q.scores and q.id in reader.conditional]:
+        raise InputError(f"item {skippable[0].id} is scored but conditional, and all are always asked")
     return Instrument(
         title=form.title.strip() or str(form.name).strip() or title,
         questions=tuple(questions),
         after=tuple(reader.said),
         url=f"{form.url}|{form.version}" if form.url and form.version else form.url,
-        total=next(iter(reader.totals), ()),
     )
 
 
 class _Reader:
     def __init__(self, resources: list[_Resource]) -> None:
         self.questions: list[Question] = []
-        self.totals: list[Path] = []
-        self.conditional: set[Path] = set()
+        self.totals = 0
+        self.conditional: set[str] = set()
         self.said: list[str] = []  # since the last question
         self._named = {name: each for each in resources for name in (f"#{each.id}", each.url) if name}
 
-    def walk(self, items: list[_Item], within: Path, *, conditional: bool) -> None:
+    def walk(self, items: list[_Item], *, conditional: bool) -> None:
         for item in items:
-            path, depends = (*within, item.link_id), conditional or bool(item.enable_when)
+            depends = conditional or bool(item.enable_when)
             if item.is_total:
-                self.totals.append(path)
+                self.totals += 1
             elif (item.extended("questionnaire-hidden") or {}).get("valueBoolean"):
                 continue
             elif item.type in ("group", "display"):
                 self.said += filter(None, [item.text.strip()])
-                self.walk(item.item, path, conditional=depends)
+                self.walk(item.item, conditional=depends)
             else:
-                self.questions.append(self._question(item, path))
+                self.questions.append(self._question(item))
                 self.said = []
                 if depends:
-                    self.conditional.add(path)
+                    self.conditional.add(item.link_id)
 
-    def _question(self, item: _Item, path: Path) -> Question:
+    def _question(self, item: _Item) -> Question:
         name = f"item {item.link_id[:60]}"
         if item.type not in _CHOICES and not (item.type in ("integer", "string") and item.answer_option):
             raise InputError(f"{name} is of type {item.type[:60]}, and only choices can be asked")
@@ -164,7 +163,7 @@ class _Reader:
         listed = item.answer_option or [_Answer(value_coding=each) for each in self._value_set(item, name)]
         options = tuple(self._option(answer, name) for answer in listed)
         help = tuple(filter(None, (child.text.strip() for child in item.item)))
-        return Question(path, item.words, options, tuple(self.said), help)
+        return Question(item.link_id, item.words, options, tuple(self.said), help)
 
     def _value_set(self, item: _Item, name: str) -> Iterator[_Concept]:
         found = self._named.get(item.answer_value_set.partition("|")[0])

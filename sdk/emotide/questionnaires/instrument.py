@@ -2,12 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
-from typing import Annotated, Literal, NamedTuple
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import msgspec
-from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec import Struct
 
 from emotide.errors import InputError
 
@@ -16,7 +16,6 @@ MAX_TEXT = 2_000  # characters
 MAX_SCORE = 10_000  # of one answer, either side of zero
 
 Choices = Sequence[int | None]  # for each question, the place of its chosen option; None where skipped
-Path = tuple[str, ...]  # FHIR's linkId of an item, after those of the groups that it is in
 
 
 class Option(Struct, frozen=True, omit_defaults=True):
@@ -29,7 +28,7 @@ class Option(Struct, frozen=True, omit_defaults=True):
 
 
 class Question(Struct, frozen=True, omit_defaults=True):
-    path: Annotated[Path, Meta(min_length=1)]
+    id: str  # FHIR's linkId
     text: str
     options: tuple[Option, ...]
     before: tuple[str, ...] = ()  # headings and instructions
@@ -39,15 +38,6 @@ class Question(Struct, frozen=True, omit_defaults=True):
     def scores(self) -> list[float]:
         """Empty for a question that does not count towards the total."""
         return [option.score for option in self.options if option.score is not None]
-
-    def translated(self, say: Callable[[str], str]) -> "Question":
-        return replace(
-            self,
-            before=tuple(map(say, self.before)),
-            text=say(self.text),
-            help=tuple(map(say, self.help)),
-            options=tuple(replace(option, text=say(option.text)) for option in self.options),
-        )
 
 
 class Result(NamedTuple):
@@ -61,12 +51,12 @@ class Instrument(Struct, frozen=True, omit_defaults=True):
     title: str
     questions: tuple[Question, ...]
     after: tuple[str, ...] = ()  # closing words
-    url: str = ""  # FHIR's canonical name for it
-    total: Path = ()  # the item in which FHIR expects the score
+    url: str = ""  # of the FHIR Questionnaire that it was read from
 
     @property
     def version(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
+        plain = msgspec.convert(msgspec.to_builtins(self), Instrument)  # in which a score of 1 is 1.0
+        return hashlib.sha256(msgspec.json.encode(plain)).hexdigest()[:16]
 
     @property
     def span(self) -> tuple[float, float] | None:
@@ -74,19 +64,12 @@ class Instrument(Struct, frozen=True, omit_defaults=True):
         scored = [question.scores for question in self.questions if question.scores]
         return (_sum(list(map(min, scored))), _sum(list(map(max, scored)))) if scored else None
 
-    def translated(self, say: Callable[[str], str]) -> "Instrument":
-        return replace(
-            self,
-            title=say(self.title),
-            questions=tuple(question.translated(say) for question in self.questions),
-            after=tuple(map(say, self.after)),
-        )
-
     def texts(self) -> list[str]:
         """All that a wearer reads of it, each once."""
-        found: dict[str, str] = {}
-        self.translated(lambda text: found.setdefault(text, text))
-        return list(found)
+        found = [self.title]
+        for question in self.questions:
+            found += [*question.before, question.text, *question.help, *(o.text for o in question.options)]
+        return list(dict.fromkeys([*found, *self.after]))
 
     def chosen(self, choices: Choices) -> list[Option | None]:
         if len(choices) != len(self.questions):
@@ -100,7 +83,7 @@ class Instrument(Struct, frozen=True, omit_defaults=True):
         """The sum of the answers' scores. An incomplete one has none, but is high if every ending would be.
 
         >>> options = (Option("No", 0), Option("Yes", 2))
-        >>> pair = Instrument("Pair", (Question(("a",), "A?", options), Question(("b",), "B?", options)))
+        >>> pair = Instrument("Pair", (Question("a", "A?", options), Question("b", "B?", options)))
         >>> pair.result([1, 0], high_from=4), pair.result([1, None], high_from=2)
         (Result(score=2.0, high=False), Result(score=None, high=True))
         """
@@ -127,14 +110,15 @@ class Instrument(Struct, frozen=True, omit_defaults=True):
                 raise InputError(f"{name} has the same answer twice")
             if not all(abs(score) <= MAX_SCORE for score in question.scores):
                 raise InputError(f"{name} has a score beyond ±{MAX_SCORE:,}")
-            if question.path[-1] in seen:
-                raise InputError(f"two questions have the id {question.path[-1][:60]!r}")
-            seen.add(question.path[-1])
+            if question.id in seen:
+                raise InputError(f"two questions have the id {question.id[:60]!r}")
+            seen.add(question.id)
         for text in self.texts():
             if not 0 < len(text) <= MAX_TEXT:
                 raise InputError(f"a text needs 1 to {MAX_TEXT:,} characters: “{text[:60]}”")
-        if b"\\u0000" in msgspec.json.encode(self):
-            raise InputError("it holds a NUL character")
+        codes = (option.code + option.system for question in self.questions for option in question.options)
+        if re.search("[\0\ud800-\udfff]", "".join([*self.texts(), *seen, *codes, self.url])):
+            raise InputError("it holds a character that is not text")
 
 
 def _sum(scores: list[float]) -> float:

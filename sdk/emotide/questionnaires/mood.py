@@ -8,7 +8,7 @@ MOOD = Instrument(
     "Your day",
     (
         Question(
-            ("mood",),
+            "mood",
             "Taking today as a whole, how has your mood been?",
             tuple(Option(text, float(score)) for score, text in enumerate(_ANSWERS)),
         ),

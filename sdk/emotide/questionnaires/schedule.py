@@ -1,16 +1,15 @@
 """When a questionnaire is due. Times here are on the wearer's wall clock, as seconds since 1970."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from emotide.questionnaires.instrument import Instrument
 
 DAY = 86_400
-LAST_DAY = 3_660
+LAST_DAY, MAX_DAYS = 3_660, 400
 LONGEST_WINDOW = 14 * 1440  # minutes
 MAX_FORMS = 20  # in one study
 
@@ -29,7 +28,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
     """Study day 1 is the day on which the participant enrolled."""
 
     every: Annotated[int, Meta(ge=1, le=366)] = 1  # days, from day 1
-    days: Annotated[tuple[StudyDay, ...], Meta(max_length=400)] = ()  # if any, only these, in order
+    days: Annotated[tuple[StudyDay, ...], Meta(max_length=MAX_DAYS)] = ()  # if any, only these, in order
     opens: Annotated[int, Meta(ge=0, lt=1440)] = 18 * 60  # minutes after midnight
     minutes: Annotated[int, Meta(ge=1, le=LONGEST_WINDOW)] = 6 * 60  # open this long, or until the next
     remind: Annotated[int, Meta(ge=0, le=LONGEST_WINDOW)] = 90  # minutes after the first call; 0 for never
@@ -59,14 +58,10 @@ class Form(Struct, frozen=True):
     instrument: Instrument
     schedule: Schedule = Schedule()
     high_from: float | None = None  # the lowest score that counts as high
-    original: str = ""  # in a translation, the version of the instrument that was translated
 
     @property
     def version(self) -> str:
-        return self.original or self.instrument.version
-
-    def translated(self, say: Callable[[str], str]) -> "Form":
-        return replace(self, instrument=self.instrument.translated(say), original=self.version)
+        return self.instrument.version
 
 
 class Plan(Struct, frozen=True):
@@ -74,6 +69,3 @@ class Plan(Struct, frozen=True):
 
     enrolled_ms: int  # Unix time, of their first device
     forms: Annotated[tuple[Form, ...], Meta(max_length=MAX_FORMS)]
-
-    def translated(self, say: Callable[[str], str]) -> "Plan":
-        return replace(self, forms=tuple(form.translated(say) for form in self.forms))

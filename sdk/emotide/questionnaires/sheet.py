@@ -28,7 +28,7 @@ def parse(data: bytes, title: str, name: str) -> Instrument:
         options.append(Option(row["answer"], _score(row, name)))
         before += filter(None, [row["instructions"]])
     questions = (
-        Question((f"q{number}",), text, tuple(options), tuple(dict.fromkeys(before)))
+        Question(f"q{number}", text, tuple(options), tuple(dict.fromkeys(before)))
         for number, (text, options, before) in enumerate(asked, 1)
     )
     return Instrument(title, tuple(questions))
