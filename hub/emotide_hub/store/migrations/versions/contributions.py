@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from emotide_hub.store.columns import key, required
+
 revision = "7"
 down_revision = "6"
 
@@ -10,9 +12,8 @@ down_revision = "6"
 def upgrade() -> None:
     op.create_table(
         "contributions",
-        sa.Column("device", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("participant", sa.Integer(), nullable=False),
-        sa.Column("body", sa.LargeBinary(), nullable=False),
-        sa.Column("received_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("device", name="contributions_key"),
+        key("device", sa.Integer),
+        required("participant", sa.Integer),
+        required("body", sa.LargeBinary),
+        required("received_at", sa.Double),
     )

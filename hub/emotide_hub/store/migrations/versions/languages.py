@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from emotide_hub.store.columns import key, required
+
 revision = "8"
 down_revision = "7"
 
@@ -11,11 +13,9 @@ def upgrade() -> None:
     op.add_column("participants", sa.Column("language", sa.String(), nullable=True))
     op.create_table(
         "translations",
-        sa.Column("study", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("language", sa.String(), autoincrement=False, nullable=False),
-        sa.Column("file", sa.String(), nullable=False),
-        sa.Column("catalogue", sa.JSON(), nullable=False),
-        sa.Column("uploaded_at", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(["study"], ["studies.id"], name=op.f("translations_study_link")),
-        sa.PrimaryKeyConstraint("study", "language", name=op.f("translations_key")),
+        key("study", sa.Integer, sa.ForeignKey("studies.id")),
+        key("language", sa.String),
+        required("file", sa.String),
+        required("catalogue", sa.JSON),
+        required("uploaded_at", sa.Double),
     )

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from emotide_hub.store.columns import counts, key, of_record, required
+
 revision = "5"
 down_revision = "4"
 
@@ -13,28 +15,16 @@ _COUNTS = "turns", "speech_ms", "noise_db"
 def upgrade() -> None:
     op.create_table(
         "measures",
-        sa.Column("device", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("participant", sa.Integer(), nullable=False),
-        sa.Column("start", sa.Double(), nullable=False),
-        sa.Column("utc_offset", sa.Integer(), nullable=False),
-        sa.Column("certain", sa.Boolean(), nullable=False),
-        *(sa.Column(name, sa.Integer(), nullable=False) for name in _COUNTS),
-        sa.Column("method", sa.String(), nullable=False),
-        *(sa.Column(name, sa.Double(), nullable=False) for name in _MEASURES),
-        sa.PrimaryKeyConstraint("device", "id", name="measures_key"),
+        *of_record(),
+        *(required(name, sa.Integer) for name in _COUNTS),
+        required("method", sa.String),
+        *(required(name, sa.Double) for name in _MEASURES),
     )
-    op.create_index("measures_by_participant_start_id", "measures", ["participant", "start", "id"])
-    keys = "participant", "day", "device"
     op.create_table(
         "measure_days",
-        *(sa.Column(name, sa.Integer(), autoincrement=False, nullable=False) for name in keys),
-        sa.Column("method", sa.String(), nullable=False),
-        sa.Column("certain", sa.Boolean(), nullable=False),
-        *(
-            sa.Column(name, sa.BigInteger(), server_default="0", nullable=False)
-            for name in _COUNTS + _MEASURES
-        ),
-        sa.PrimaryKeyConstraint(*keys, "method", "certain", name="measure_days_key"),
+        *(key(name, sa.Integer) for name in ("participant", "day", "device")),
+        key("method", sa.String),
+        key("certain", sa.Boolean),
+        *counts(sa.BigInteger, *_COUNTS, *_MEASURES),
         sqlite_with_rowid=False,
     )

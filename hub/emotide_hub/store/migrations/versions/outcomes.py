@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from emotide_hub.store.columns import required
+
 revision = "9"
 down_revision = "8"
 
@@ -10,14 +12,12 @@ down_revision = "8"
 def upgrade() -> None:
     op.create_table(
         "outcomes",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("participant", sa.Integer(), nullable=False),
-        sa.Column("name", sa.String(), nullable=False),
-        sa.Column("day", sa.Integer(), nullable=True),
-        sa.Column("event", sa.String(), nullable=False),
-        sa.Column("score", sa.Double(), nullable=True),
-        sa.Column("text", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["participant"], ["participants.id"], name="outcomes_participant_link"),
-        sa.PrimaryKeyConstraint("id", name="outcomes_key"),
+        sa.Column("id", sa.Integer, primary_key=True),
+        required("participant", sa.Integer, sa.ForeignKey("participants.id")),
+        required("name", sa.String),
+        sa.Column("day", sa.Integer),
+        required("event", sa.String),
+        sa.Column("score", sa.Double),
+        sa.Column("text", sa.String),
+        sa.Index(None, "participant", "name", "day"),
     )
-    op.create_index("outcomes_by_participant_name_day", "outcomes", ["participant", "name", "day"])

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from emotide_hub.store.columns import counts, key, required
+
 revision = "3"
 down_revision = "2"
 
@@ -25,24 +27,18 @@ def upgrade() -> None:
     op.drop_table("standings")  # a cache
     op.create_table(
         "overviews",
-        sa.Column(
-            "participant",
-            sa.Integer(),
-            sa.ForeignKey("participants.id"),
-            primary_key=True,
-            autoincrement=False,
-        ),
-        sa.Column("format", sa.Integer(), nullable=False),
-        sa.Column("revision", sa.BigInteger(), nullable=False),
-        sa.Column("day", sa.Integer(), nullable=False),
-        sa.Column("computed_at", sa.Double(), nullable=False),
-        sa.Column("overview", sa.LargeBinary(), nullable=False),
+        key("participant", sa.Integer, sa.ForeignKey("participants.id")),
+        required("format", sa.Integer),
+        required("revision", sa.BigInteger),
+        required("day", sa.Integer),
+        required("computed_at", sa.Double),
+        required("overview", sa.LargeBinary),
     )
 
 
 def _add_counts(table: str, kind: type[sa.Integer], *names: str) -> None:
-    for name in names:
-        op.add_column(table, sa.Column(name, kind(), nullable=False, server_default="0"))
+    for column in counts(kind, *names):
+        op.add_column(table, column)
 
 
 def _weights() -> None:
@@ -70,12 +66,7 @@ def _taken_back() -> None:
 
 def _audit() -> None:
     op.add_column("audit", sa.Column("people", sa.String()))
-    op.create_table(
-        "audit_groups",
-        sa.Column("code", sa.String(), primary_key=True),
-        sa.Column("key", sa.String(), primary_key=True),
-        sqlite_with_rowid=False,
-    )
+    op.create_table("audit_groups", key("code", sa.String), key("key", sa.String), sqlite_with_rowid=False)
     op.execute(
         "UPDATE audit SET people = subject WHERE status < 400 AND subject IN (SELECT code FROM participants)"
     )
