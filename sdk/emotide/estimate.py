@@ -27,3 +27,4 @@ class Estimate:
         default_factory=dict
     )  # in each class's share; none if the sound is in doubt
     error: float = 0.0  # of those shares, at this level of teaching
+    measures: dict[str, float] = field(default_factory=dict)  # of the voice, where the tracker is measuring

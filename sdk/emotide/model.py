@@ -16,9 +16,11 @@ from emotide.bundle.archive import Bundle
 from emotide.bundle.manifest import Manifest, TestVector
 from emotide.errors import InputError, ModelError
 from emotide.graph import Graph
+from emotide.measures import MEASURES, Measured, summary
 
 SHIPPED = Path(__file__).parent / "models"
 LONGEST_IS09 = 600  # seconds
+LONGEST_MEASURED = 10  # seconds at once; more than any turn of a stream
 
 
 class Model:
@@ -44,8 +46,8 @@ class Model:
         return self._graphs[name]
 
     def load(self) -> None:
-        """Every graph now, for a host that runs for long."""
-        for name in list(self._unloaded):
+        """Every graph now, for a host that runs for long, but for that of the measures, which few want."""
+        for name in self._unloaded.keys() - {"measures"}:
             self.graph(name)
 
     def features(self, samples: Floats) -> Floats:
@@ -65,6 +67,17 @@ class Model:
         """Reports and their one-hot labels -> a context, and the reports as `step` takes them."""
         population = [] if self.population is None else [self.population]
         return self.graph("prepare")(self.views(features), labels, *population)
+
+    def measures(self, samples: Floats) -> dict[str, float]:
+        """The voice measures of 16 kHz speech: none if too little is voiced, or the model has none."""
+        if not self.manifest.measures:
+            return {}
+        found, start = [], 0.0
+        for piece in in_pieces(samples, LONGEST_MEASURED):
+            values = self.finite(self.graph("measures")(piece)[0], "voice measures").tolist()
+            named = dict(zip(MEASURES, values, strict=True)) if values[0] else {}
+            found.append(Measured(start, start := start + len(piece) / RATE, named))
+        return summary(found)
 
     def conditions(self, features: Floats) -> Floats:
         """[N, features] -> [N, conditions]: the chance of each thing that the model cannot judge."""

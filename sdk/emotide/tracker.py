@@ -35,6 +35,7 @@ class Tracker:
     def __init__(self, model: Model, *, classes: Sequence[str] | None = None) -> None:
         self.model = model
         self.classes = adaptation.check_classes(model, classes)
+        self.measuring = False  # set it, and estimates carry the voice measures
         self.last_speech: float | None = None  # stream time at which anyone's last utterance ended
         # Called with each of the wearer's turns that `feed` finds, for a host that compares two models.
         self.overhear: Callable[[Estimate, Utterance], None] = lambda estimate, utterance: None
@@ -113,6 +114,7 @@ class Tracker:
             features=features,
             weights=dict(zip(self.classes, weights.tolist(), strict=True)) if counts else {},
             error=error,
+            measures=self.model.measures(utterance.clean) if self.measuring else {},
         )
 
     def predict(self, features: ArrayLike) -> Floats:

@@ -60,6 +60,7 @@ export class Bundle {
       found.voice = prints.data;
       found.chances = (await this.run("attribution", prints, times, matrix([first, second]), matrix([third])))[0].data;
     }
+    if (manifest.measures) found.measures = (await this.run("measures", vector(signal)))[0].data;
     found.features = [];
     for (const half of split(signal, 2)) found.features.push(...(await this.run("features", vector(half)))[0].data);
 

@@ -15,7 +15,7 @@ from emotide.errors import ModelError
 MANIFEST, POPULATION = "manifest.json", "population.f32"
 ARRAYS = frozenset({"weights.f32", "test.f32"})
 GRAPHS = "speech", "speaker", "voice", "attribution", "features", "conditions", "prepare", "classify", "step"
-PARTS = ARRAYS | {MANIFEST, POPULATION, "views.onnx", *(f"{name}.onnx" for name in GRAPHS)}
+PARTS = ARRAYS | {MANIFEST, POPULATION, "views.onnx", "measures.onnx", *(f"{name}.onnx" for name in GRAPHS)}
 LARGEST = 64 << 20  # bytes, packed or unpacked
 LARGEST_MANIFEST = 1 << 20
 

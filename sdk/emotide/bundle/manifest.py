@@ -110,6 +110,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     adaptation: Adaptation = Adaptation()
     abstention: Abstention = Abstention()
     speaker: SpeakerCheck | None = None
+    measures: Name | None = None  # the method of its voice measures, if it has them
     notices: tuple[Notice, ...] = ()
     population: dict[Name, Shape] = {}  # the arrays in population.f32, in order; without any, no refit
     base: Label | None = None  # the id of the bundle that this one was refitted from
@@ -135,6 +136,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
             names.append("views")
         if self.extractor == "graph":
             names.append("features")
+        if self.measures:
+            names.append("measures")
         if self.speaker:
             names += ["speaker"] if self.format == 1 else ["voice", "attribution"]
         return [*names, "conditions"] if self.abstention.conditions else names

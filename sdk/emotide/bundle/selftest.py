@@ -44,6 +44,8 @@ def outputs(model: Loaded) -> Iterator[tuple[str, Floats]]:
         yield "voice", prints
         times = np.column_stack([spans / RATE, np.full(len(spans), -2, np.float32)])
         yield "chances", model.graph("attribution")(prints, times, prints[:2], prints[2:])[0]
+    if manifest.measures:
+        yield "measures", model.graph("measures")(signal)[0]
 
     features = np.stack([model.features(half) for half in np.array_split(signal, 2)])
     yield "features", features
