@@ -162,6 +162,15 @@ function showWithdrawal() {
   show("leaving", hold !== "erased" && !withdrawal);
 }
 
+function showCohort(taking) {
+  const { contributing } = state;
+  show("cohort", contributing || (taking && state.settings.cohort));
+  write("cohort-state", contributing ? _("You share your averages. Thank you.") : _("This is optional, and off."));
+  show("contribute", !contributing);
+  show("stop-contributing", contributing);
+  show("shared-cohort", contributing);
+}
+
 function showVoice() {
   const { task, setup, hold } = state;
   const { last, todo } = setup;
@@ -256,6 +265,7 @@ function render() {
   showFeelings();
   showVoice();
   showWithdrawal();
+  showCohort(taking);
 }
 
 async function refresh() {
@@ -317,6 +327,12 @@ $("put-off").onclick = () => act("put_off_voice");
 $("finish-voice").onclick = () => act("finish_voice");
 $("cancel-voice").onclick = () => act("cancel_voice");
 $("clear-voice").onclick = () => confirm(_("Forget your voice, and set it up again?")) && act("clear_voice");
+$("contribute").onclick = () => {
+  // Translations come from the hub, so the device's own words are shown too.
+  const question = N_("Send the study averages of your voice, which could identify you?");
+  if (confirm(_(question) === question ? question : `${_(question)}\n\n${question}`)) act("contribute");
+};
+$("stop-contributing").onclick = () => act("stop_contributing");
 $("pause-hour").onclick = () => act("pause", { seconds: 3600 });
 $("pause-open").onclick = () => act("pause");
 $("resume").onclick = () => act("resume");
