@@ -23,21 +23,38 @@ DAYS = BASELINE + 14
 STOCK = 1_000
 
 
+def speakers(model, corpus):
+    """[speaker][class]: the estimates of their clips."""
+    tracker, found = emotide.Tracker(model), defaultdict(lambda: [[] for _ in CLASSES])
+    for clip in corpora.load(corpus):
+        if clip.label in CLASSES:
+            found[clip.speaker][CLASSES.index(clip.label)].append(
+                tracker.classify(decode.read(clip.path), RATE)
+            )
+    return list(found.values())
+
+
+def stock(classes, random):
+    """STOCK of each: random blends of a speaker's few dozen clips, with the same mean and covariance."""
+    blends = [random.normal(size=(STOCK, len(held))) / np.sqrt(len(held) - 1) for held in classes]
+    return np.concatenate([h.mean(0) + b @ (h - h.mean(0)) for h, b in zip(classes, blends, strict=True)])
+
+
+def reading(tracker, features):
+    error = tracker.classify(voices.sentences()[0], RATE).error
+    return tracker.weigh(features), tracker.predict(features), error, tracker.model.id
+
+
 def classifiers(model, clips, random):
     """What each day's classifier makes of a stock of utterances, which holds STOCK of each class."""
-    pools, stock = [random.permutation(len(own)) for own in clips], []
-    for own, pool in zip(clips, pools, strict=True):
-        # A speaker has a few dozen clips; random blends of them have the same mean and covariance.
-        held = np.stack([own[at].features for at in pool[::2]])
-        blends = random.normal(size=(STOCK, len(held))) / np.sqrt(len(held) - 1)
-        stock.append(held.mean(axis=0) + blends @ (held - held.mean(axis=0)))
-    tracker, features, readings = emotide.Tracker(model), np.concatenate(stock), []
+    pools = [random.permutation(len(own)) for own in clips]
+    held = [np.stack([own[at].features for at in pool[::2]]) for own, pool in zip(clips, pools, strict=True)]
+    tracker, features, readings = emotide.Tracker(model), stock(held, random), []
     for day in range(DAYS):
         for index in random.choice(4, 3) if day else [*range(4)] * 2:
             tracker.report(clips[index][random.choice(pools[index][1::2])], CLASSES[index])
         tracker.adapt()
-        error = tracker.classify(voices.sentences()[0], RATE).error
-        readings.append((tracker.weigh(features), tracker.predict(features), error))
+        readings.append(reading(tracker, features))
     return readings
 
 
@@ -48,7 +65,7 @@ def history(readings, sadness, seed, kept):
     for day, shares in enumerate(daily_shares(random, sadness, 0.5)):
         if day and kept:
             pair = (
-                yardstick.Reading("model", at, readings[at][0][recent], readings[at][1][recent])
+                yardstick.Reading(readings[at][3], at, readings[at][0][recent], readings[at][1][recent])
                 for at in (day - 1, day)
             )
             if bridge := yardstick.bridge(*pair, CLASSES):
@@ -59,7 +76,7 @@ def history(readings, sadness, seed, kept):
         for label, weight in zip(CLASSES, readings[day][0][heard].sum(axis=0).tolist(), strict=True):
             ms = 3_000 * weight
             sums = weight, ms, -55 * weight, weight, ms * readings[day][2], ms
-            result.slices.append((day, 1, "model", day, label, *map(round, sums)))
+            result.slices.append((day, 1, readings[day][3], day, label, *map(round, sums)))
     return result
 
 
@@ -72,15 +89,9 @@ def main():
     )
     arguments = parser.parse_args()
     model = emotide.load_model(arguments.model)
-    tracker, speakers = emotide.Tracker(model), defaultdict(lambda: [[] for _ in CLASSES])
-    for clip in corpora.load(arguments.corpus):
-        if clip.label in CLASSES:
-            speakers[clip.speaker][CLASSES.index(clip.label)].append(
-                tracker.classify(decode.read(clip.path), RATE)
-            )
-
+    people = speakers(model, arguments.corpus)
     random, results = np.random.default_rng(0), defaultdict(list)
-    for clips in [*speakers.values()] * arguments.runs:
+    for clips in people * arguments.runs:
         readings = classifiers(model, clips, random)
         for seed in random.integers(2**32, size=10):
             for name, used, kept in (
@@ -95,7 +106,7 @@ def main():
                 results[name].append(
                     (any(0 <= day < 4 for day in raised), any(day >= 0 for day in raised), len(steady))
                 )
-    print(f"{model.id}, {len(speakers)} speakers; true sadness rises from 10% to 30%")
+    print(f"{model.id}, {len(people)} speakers; true sadness rises from 10% to 30%")
     for name, values in results.items():
         soon, later, false = np.mean(values, axis=0)
         print(

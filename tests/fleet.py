@@ -87,6 +87,10 @@ class Device:
     def send(self, *records, **options):
         return self.ask(self.batch(records, **options))
 
+    def give(self, contribution):
+        batch = self.batch(health=wire.Health(contributes=contribution is not None))
+        return self.ask(msgspec.structs.replace(batch, contribution=contribution))
+
     def row(self):
         with self.hub.read() as connection:
             return connection.execute(select(schema.devices).filter_by(name=self.name)).one()
