@@ -3,6 +3,7 @@
 from emotide_hub.datasets import devices, notes, records
 from emotide_hub.datasets.dataset import Table
 from emotide_hub.flags import table as flags
+from emotide_hub.outcomes import stored as outcomes
 from emotide_hub.questionnaires import table as answers
 
 TABLES: dict[str, Table] = {
@@ -13,6 +14,7 @@ TABLES: dict[str, Table] = {
         records.PROMPTS,
         records.COVERAGE,
         answers.TABLE,
+        outcomes.TABLE,
         flags.TABLE,
         notes.TABLE,
         devices.TABLE,
