@@ -16,6 +16,7 @@ from emotide.errors import HubError
 from emotide.model import load_bundle
 from emotide.prompts import PromptSettings
 from emotide.protocol import wire
+from emotide.questionnaires.mood import DAILY_MOOD
 from emotide_agent import lifecycle
 from emotide_agent.simulation.cast import Places, Role
 from emotide_agent.simulation.clock import FastClock
@@ -26,6 +27,7 @@ from emotide_agent.simulation.wearer import DAY, SimulatedWearer
 from emotide_agent.system.clock import SystemClock
 from emotide_hub import server
 from emotide_hub.enrolment import participants, studies
+from emotide_hub.questionnaires import plans
 from emotide_hub.store import presence, schema
 from emotide_hub.store.hub import Hub
 
@@ -60,16 +62,22 @@ def hub_at(data: Path | None) -> Iterator[Hub]:
             yield stack.enter_context(server.running(data, pages=False)).hub
 
 
-def invite(hub: Hub, policy: str, seed: int, classes: Sequence[str]) -> Life:
+def invite(hub: Hub, policy: str, seed: int, classes: Sequence[str], days: int) -> Life:
     study = "simulated" if policy == "default" else f"simulated, {policy} prompts"
     with hub.read() as connection:
         taken = set(connection.scalars(select(schema.participants.c.code)))
         known = connection.scalar(select(schema.studies.c.id).filter_by(name=study))
     if known is None:
         prompts = PromptSettings(random_share=RANDOM_SHARES[policy])
-        studies.create(hub, study, wire.Settings(classes=tuple(classes), prompts=prompts))
+        known = studies.create(hub, study, wire.Settings(classes=tuple(classes), prompts=prompts))
+        with hub.write() as connection:
+            plans.save(connection, known, DAILY_MOOD, now=0)  # since before any life began
     code = next(code for number in itertools.count(1) if (code := f"SIM{number:03}") not in taken)
-    return Life(policy, seed, code, participants.invite(hub, code, study=study, simulated=True).code)
+    invitation = participants.invite(hub, code, study=study, simulated=True)
+    with hub.write() as connection:  # the life lies in the past, and study days count from its start
+        own = schema.devices.update().filter_by(participant=invitation.participant)
+        connection.execute(own.values(enrolled_at=hub.now() - days * DAY))
+    return Life(policy, seed, code, invitation.code)
 
 
 def live_all(plan: Plan, cast: Sequence[tuple[Role, list[Life]]], jobs: int) -> Iterator[Curve]:

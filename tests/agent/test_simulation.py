@@ -13,6 +13,7 @@ from emotide.model import load_bundle
 from emotide_agent.simulation import cast, curves, life
 from emotide_agent.simulation.memory import RememberingModel
 from emotide_cli.main import main
+from emotide_hub.questionnaires import results
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_training.corpora import Clip
@@ -82,13 +83,16 @@ def test_simulated_wearers_fill_a_hub_and_learn(tmp_path, capsys, monkeypatch):
     assert f"on {recordings} distinct recordings" in capsys.readouterr().out
 
     with Hub.open(tmp_path / "hub") as hub, hub.read() as connection:
-        people, estimates, prompts = (
+        people, estimates, prompts, answers = (
             connection.execute(select(table)).all()
-            for table in (schema.participants, schema.estimates, schema.prompts)
+            for table in (schema.participants, schema.estimates, schema.prompts, schema.answers)
         )
+        due = results.compliance(connection, people, time.time())
     assert [(person.code, person.simulated) for person in people] == [("SIM001", True), ("SIM002", True)]
     assert len(estimates) > 200
     assert all(row.certain and row.verified and 0 < time.time() - row.start < 4 * 86_400 for row in estimates)
     days = Counter((row.participant, (row.start + 60 * row.utc_offset) // 86_400) for row in prompts)
     assert len(days) >= 6
     assert max(days.values()) <= 6
+    assert 4 <= len(answers) == sum(each.answered for each in due) <= len(due) <= 8
+    assert all(row.certain and row.score is not None and 1 <= row.study_day <= 4 for row in answers)

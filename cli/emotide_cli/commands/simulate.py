@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
         for wearer in range(arguments.wearers):
             seed = arguments.seed * 10_000 + wearer
             parts[wearer % len(roles)][1].extend(
-                simulation.invite(hub, name, seed, classes) for name in policies
+                simulation.invite(hub, name, seed, classes, plan.days) for name in policies
             )
         curves = []
         for curve in simulation.live_all(plan, parts, arguments.jobs):

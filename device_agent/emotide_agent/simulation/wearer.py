@@ -15,6 +15,7 @@ from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls
 from emotide_agent.core import voice
 from emotide_agent.core.permission import EXPLANATIONS
+from emotide_agent.core.questionnaires import Open
 from emotide_agent.simulation import life
 from emotide_agent.simulation.cast import QUIET_PLACES, Clip, Places, Role
 from emotide_agent.simulation.clock import FastClock
@@ -48,9 +49,11 @@ class SimulatedWearer:
         self.role, self.clock = role, clock
         self._places, self._source = places, ManualSource()
         # Apart, so that the same seed gives the same life whichever prompts are put.
-        self._fate, self._temper = np.random.default_rng(seed).spawn(2)
+        self._fate, self._temper, self._candour = np.random.default_rng(seed).spawn(3)
         self._said: deque[tuple[float, Clip]] = deque(maxlen=100)  # each ends at this time of the stream
         self._seen: str | None = None
+        self._called: str | None = None
+        self._felt: deque[bool] = deque([False], maxlen=150)  # whether each of the latest utterances was sad
         lifecycle.accept_consent(state, clock)
         self.agent = Agent(
             state, self._source, clock=clock, model=model, seed=seed, durable=False, online=False
@@ -118,6 +121,8 @@ class SimulatedWearer:
         self.clock.seconds += len(samples) / RATE
         self._step(Sound(samples, RATE, self.clock.seconds))
         self._said.append((self.agent.tracker.position, clip))
+        if clip not in self.role.partners:
+            self._felt.append(clip.label == "sadness")
         self._wait(0.5)
 
     def _wait(self, seconds: float, fault: str | None = None) -> None:
@@ -129,6 +134,21 @@ class SimulatedWearer:
                 self._seen = self.agent.view.question
                 self._respond()
                 self._after_prompt()
+            if (view := self.agent.view).call not in (None, self._called, self._seen):
+                self._called = view.call
+                for form in view.agenda.open:
+                    self._fill_in(form)
+
+    def _fill_in(self, form: Open) -> None:
+        """The sadder the latest speech was, the higher the scores."""
+        if self._candour.random() < self._habits.skipped:
+            return  # until the reminder, if that is still to come
+        choices = []
+        for question in form.instrument.questions:
+            ranked = np.argsort([option.score or 0 for option in question.options], kind="stable")
+            level = np.clip(self._candour.normal(0.15 + 2 * np.mean(self._felt), 0.15), 0, 1)
+            choices.append(int(ranked[round(level * (len(ranked) - 1))]))
+        self._controls.answer_form(form.key, form.version, choices)
 
     def _step(self, heard: Sound | Gap) -> None:
         self._source.next = heard

@@ -29,8 +29,9 @@ def enrol(hub: Hub, connection: Connection, device: Row[Any], key: bytes, reques
         return _("this invite has expired")
 
     # `device` is older than an enrolment earlier in this transaction.
+    since = device.enrolled_at or now  # the simulator sets it beforehand
     claim = (
-        schema.devices.update().filter_by(id=device.id, order="run").values(public_key=key, enrolled_at=now)
+        schema.devices.update().filter_by(id=device.id, order="run").values(public_key=key, enrolled_at=since)
     )
     if not connection.execute(claim).rowcount:
         return _("this invite was cancelled")
