@@ -17,7 +17,7 @@ from tqdm import tqdm
 from emotide import audio
 from emotide.errors import InputError
 from emotide_training.cache import Array, cache_folder
-from emotide_training.corpora.clip import Clip, read
+from emotide_training.corpora.clip import Clip, Cutter
 
 _SILENT_PEAK = 1e-4  # -80 dBFS, three steps of 16-bit audio
 _BATCH = 32
@@ -27,7 +27,7 @@ _BATCH = 32
 class Table:
     clips: list[Clip]  # the ones that could be measured, in the order given
     rows: list[Array]  # one a clip
-    digests: list[str]  # of each clip's file, so that copies can be told
+    digests: list[str]  # of each clip's file and span, so that copies can be told
     skipped: list[tuple[Clip, str]]  # with the cause
 
     @functools.cached_property
@@ -43,6 +43,16 @@ class Table:
     def speakers(self) -> Array:
         return np.array([clip.speaker for clip in self.clips])
 
+    def subset(self, kept: Sequence[int]) -> "Table":
+        clips, rows, digests = self.clips, self.rows, self.digests
+        return Table([clips[i] for i in kept], [rows[i] for i in kept], [digests[i] for i in kept], [])
+
+    def distinct(self) -> "Table":
+        """Without copies of earlier clips: one that is learned from must not be scored too."""
+        return self.subset(
+            sorted({code: at for at, code in reversed(list(enumerate(self.digests)))}.values())
+        )
+
 
 def extract(
     clips: Sequence[Clip], function: Callable[[Array], Array], space: str, jobs: int | None = None
@@ -52,7 +62,8 @@ def extract(
     `function` takes 16 kHz samples. `space` names it in the cache, and must change whenever its output does.
     """
     require_recordings(clips)
-    digests = [digest(clip.path) for clip in clips]
+    files = {path: digest(path) for path in {clip.path for clip in clips}}
+    digests = [f"{files[clip.path]}{clip.span}" for clip in clips]
     with _open_cache(space) as cache:
         results: dict[str, Array | str] = {}
         missing = {}
@@ -60,7 +71,7 @@ def extract(
             if found := cache.execute("SELECT value FROM features WHERE digest = ?", [key]).fetchone():
                 results[key] = np.load(io.BytesIO(found[0]))
             else:
-                missing[key] = clip.path
+                missing[key] = clip
         for batch in _measure_all(missing, function, space, jobs):
             results.update(batch)
             rows = [(key, _pack(value)) for key, value in batch.items() if not isinstance(value, str)]
@@ -70,7 +81,7 @@ def extract(
     for clip, key in zip(clips, digests, strict=True):
         if isinstance(result := results[key], str):
             table.skipped.append((clip, result))
-            print(f"skipped {clip.path}: {result}", file=sys.stderr)
+            print(f"skipped {clip.path}{clip.span}: {result}", file=sys.stderr)
         else:
             table.clips.append(clip)
             table.rows.append(result)
@@ -113,35 +124,41 @@ def _pack(value: Array) -> bytes:
 
 
 def _measure_all(
-    paths: dict[str, Path], function: Callable[[Array], Array], space: str, jobs: int | None
+    clips: dict[str, Clip], function: Callable[[Array], Array], space: str, jobs: int | None
 ) -> Iterator[dict[str, Array | str]]:
-    if not paths:
+    if not clips:
         return
-    items = list(paths.items())
-    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    batches: list[list[tuple[str, Clip]]] = [[]]
+    for key, clip in sorted(clips.items(), key=lambda item: (item[1].path, item[1].span)):
+        # Each batch decodes a recording from its start, so the spans of one stay together for longer.
+        last = batches[-1]
+        if last and len(last) >= _BATCH * (10 if last[-1][1].path == clip.path else 1):
+            batches.append([])
+        batches[-1].append((key, clip))
     # Starting workers costs more than a few batches do.
-    pool = joblib.Parallel(1 if len(batches) < 5 else jobs or -1, return_as="generator_unordered")
-    with tqdm(total=len(items), desc=space, unit="clip", disable=None) as progress:
+    pool = joblib.Parallel(1 if len(clips) <= 4 * _BATCH else jobs or -1, return_as="generator_unordered")
+    with tqdm(total=len(clips), desc=space, unit="clip", disable=None) as progress:
         for batch in pool(joblib.delayed(_measure)(batch, function) for batch in batches):
             progress.update(len(batch))
             yield batch
 
 
-def _measure(batch: list[tuple[str, Path]], function: Callable[[Array], Array]) -> dict[str, Array | str]:
+def _measure(batch: list[tuple[str, Clip]], function: Callable[[Array], Array]) -> dict[str, Array | str]:
     results: dict[str, Array | str] = {}
-    for key, path in batch:
+    cutter = functools.lru_cache(1)(Cutter)
+    for key, clip in batch:
         try:
-            value = np.asarray(function(_audible(path)))
+            value = np.asarray(function(_audible(cutter(clip.path, clip.span.channel).cut(clip.span))))
             if not np.isfinite(value).all():
                 raise InputError("its features are not finite")
             results[key] = value
         except (InputError, OSError) as error:
-            results[key] = str(error).replace(str(path), "it")
+            results[key] = str(error).replace(str(clip.path), "it")
     return results
 
 
-def _audible(path: Path) -> Array:
-    samples = audio.clip(read(path), audio.RATE)
+def _audible(sound: Array) -> Array:
+    samples = audio.clip(sound, audio.RATE)
     if np.ptp(samples) < 2 * _SILENT_PEAK:
         raise InputError("it is silent")
     return samples

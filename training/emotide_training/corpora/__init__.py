@@ -1,6 +1,6 @@
 """Labelled speech, as its makers lay it out or as a manifest lists it. Needs only the base install."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -23,8 +23,11 @@ LOADERS: dict[str, Callable[[Path, str], list[Clip]]] = {
 }
 
 
-def load(corpus: str | Path) -> list[Clip]:
-    """Every clip of "NAME=DIR", with a name from `LOADERS`, or of a manifest or feature table."""
+def load(corpus: str | Path, groups: Sequence[str] = ()) -> list[Clip]:
+    """Every clip of "NAME=DIR", with a name from `LOADERS`, or of a manifest or feature table.
+
+    `groups` names columns of a manifest to keep with each clip.
+    """
     name, equals, place = str(corpus).partition("=")
     name = name.strip().lower()
     if equals and name in LOADERS:
@@ -35,15 +38,19 @@ def load(corpus: str | Path) -> list[Clip]:
             f" one from a folder), or NAME=DIR with one of {', '.join(LOADERS)}"
         )
     else:
-        clips = _load_sheet(Path(corpus).expanduser())
+        clips = _load_sheet(Path(corpus).expanduser(), groups)
     if not clips:
         raise InputError(f"{corpus} holds no labelled recordings; docs/corpora.md gives the layouts")
+    if groups and not clips[0].groups:
+        raise InputError(
+            f"{corpus} has no column {groups[0]}: only a manifest has others than speaker and label"
+        )
     return clips
 
 
-def _load_sheet(file: Path) -> list[Clip]:
+def _load_sheet(file: Path, groups: Sequence[str]) -> list[Clip]:
     try:
-        return manifest.load(file)
+        return manifest.load(file, groups)
     except HeaderError as error:
         if "path" not in error.missing:
             raise

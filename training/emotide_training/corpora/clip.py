@@ -1,10 +1,13 @@
 """One labelled recording: its label's spelling, its file and its samples."""
 
 import functools
+import math
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from emotide.io.sheets import key
 EMOTIONS = ("anger", "happiness", "sadness", "neutral", "fear", "disgust")  # CREMA-D's
 CLASSES = EMOTIONS[:4]  # the shipped models'
 LONGEST_CLIP = 600  # seconds
+OVERRUN = 0.5  # seconds by which a span may end after its recording
 MOST_FILES = 500_000  # of any kind, under one folder
 _LOSSLESS = ".wav", ".flac"
 _AUDIO = *_LOSSLESS, ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".au", ".sph"
@@ -34,6 +38,23 @@ _SPELLINGS = {
 _LABELS = {spelling: label for label, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 
 
+class Span(NamedTuple):
+    """A part of a recording."""
+
+    channel: int = 0  # from 1; 0 mixes them all
+    start: float = 0  # seconds
+    end: float = math.inf
+
+    def __str__(self) -> str:
+        words = f"channel {self.channel}", f"from {self.start:.10g} s", f"to {self.end:.10g} s"
+        return "".join(
+            f", {word}" for word, own, whole in zip(words, self, WHOLE, strict=True) if own != whole
+        )
+
+
+WHOLE = Span()
+
+
 @dataclass(frozen=True)
 class Clip:
     path: Path  # in a feature table, the row's id
@@ -43,6 +64,8 @@ class Clip:
     # A feature table's headings, and this row's values.
     columns: tuple[str, ...] = field(default=(), repr=False, compare=False)
     features: Sequence[float] = field(default=(), repr=False, compare=False)
+    span: Span = WHOLE
+    groups: Mapping[str, str] = field(default_factory=dict, compare=False)  # other cells of a manifest's row
 
 
 def spell(label: str) -> str:
@@ -63,12 +86,37 @@ def listed(names: Collection[str], most: int = 8) -> str:
 
 
 def read(path: Path) -> Floats:
-    blocks, length = [], 0
-    for block in decode.blocks(path):
-        blocks.append(block)
-        if (length := length + len(block)) > LONGEST_CLIP * RATE:
-            raise InputError(f"{path} is longer than {LONGEST_CLIP} s: cut it into utterances")
-    return np.concatenate(blocks)
+    return Cutter(path).cut(WHOLE)
+
+
+class Cutter:
+    """Gives spans of one channel in the order of their starts, decoding the recording once."""
+
+    def __init__(self, path: Path, channel: int = 0) -> None:
+        self._path, self._channel = path, channel
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._blocks = decode.blocks(self._path, channel=self._channel or None)
+        self._held: deque[Floats] = deque()
+        self._from = self._to = 0  # the samples that are held
+
+    def cut(self, span: Span) -> Floats:
+        first, last = round(span.start * RATE), round(min(span.end, span.start + LONGEST_CLIP + 1) * RATE)
+        try:
+            while self._to < last and (block := next(self._blocks, None)) is not None:
+                self._held.append(block)
+                self._to += len(block)
+                while self._held and self._from + len(self._held[0]) < first:
+                    self._from += len(self._held.popleft())
+        except InputError:
+            self._rewind()  # so that the next span meets the same cause, and not a seeming end
+            raise
+        if min(self._to, last) - first > LONGEST_CLIP * RATE:
+            raise InputError(f"{self._path} is longer than {LONGEST_CLIP} s: cut it into utterances")
+        if self._to < first or self._to / RATE + OVERRUN < span.end < math.inf:
+            raise InputError(f"{self._path} ends at {self._to / RATE:.1f} s; times are in seconds")
+        return np.concatenate([np.empty(0, np.float32), *self._held])[first - self._from : last - self._from]
 
 
 def files(folder: Path) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from emotide_training.corpora.clip import Clip, spell
 
 _DESCRIPTIVE = ("id", "speaker", "label")
 _NUMERIC = re.compile(r"\W*\d")
-_GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,]\d{3})+")  # 1,250 could be a whole number
+GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,]\d{3})+")  # 1,250 could be a whole number
 _LARGEST = 1e30  # stays finite in float32
 
 
@@ -19,7 +19,7 @@ def load(file: Path) -> list[Clip]:
     """The speaker and the label come from columns so named, or else from an id in a known corpus's style."""
     sheet = sheets.read(file, ["id"])
     columns = _feature_columns(sheet)
-    decimal = _decimal_mark(sheet, columns)
+    decimal = decimal_mark(sheet, columns)
     clips, speakers = [], dict[str, str]()
     for row in sheet:
         if not columns:
@@ -45,14 +45,14 @@ def _feature_columns(sheet: sheets.Sheet) -> tuple[str, ...]:
     return tuple(name for name in others if name not in notes)
 
 
-def _decimal_mark(sheet: sheets.Sheet, columns: tuple[str, ...]) -> str:
+def decimal_mark(sheet: sheets.Sheet, columns: tuple[str, ...]) -> str:
     """The mark that some number proves to be decimal, or "" if none does."""
     mark = ""
     for cell in (row[column] for row in sheet for column in columns):
         # Points group thousands only where the list separator is a semicolon.
-        if "." in cell and not (sheet.title == ";" and _GROUPED.fullmatch(cell)):
+        if "." in cell and not (sheet.title == ";" and GROUPED.fullmatch(cell)):
             return "."
-        if not mark and "," in cell and not _GROUPED.fullmatch(cell):
+        if not mark and "," in cell and not GROUPED.fullmatch(cell):
             mark = ","
     return mark
 
@@ -66,7 +66,7 @@ def _number(row: sheets.Row, column: str, decimal: str, where: str) -> float:
     except ValueError:
         pass
     hint = "a file without a path column is read as a feature table"
-    if _GROUPED.fullmatch(text):
+    if GROUPED.fullmatch(text):
         hint = "its mark may group thousands: save the table as a workbook, or without thousands separators"
     raise InputError(
         f"{where}, column {column}: {row[column]!r} is not a plain number under {_LARGEST:g} ({hint})"

@@ -1,30 +1,64 @@
 """Any corpus, listed in a table with the columns path, speaker and label."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
+from emotide.audio import MOST_CHANNELS
 from emotide.errors import InputError
 from emotide.io import sheets
-from emotide_training.corpora.clip import Clip, spell
+from emotide_training.corpora.clip import WHOLE, Clip, Span, listed, spell
+from emotide_training.corpora.feature_table import GROUPED, decimal_mark
+
+_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{0,9}[.,]?\d+)\s*s?")
+_SIDES = {"left": 1, "l": 1, "right": 2, "r": 2}
 
 
-def load(manifest: Path) -> list[Clip]:
-    """Relative paths start from the manifest's folder."""
-    clips: dict[Path, tuple[int, Clip]] = {}
+def load(manifest: Path, groups: Sequence[str] = ()) -> list[Clip]:
+    """Relative paths start from the manifest's folder. `groups` names other columns to keep."""
+    clips: dict[tuple[Path, Span], tuple[int, Clip]] = {}
     speakers: dict[str, str] = {}
     finder = _Finder(manifest.absolute().parent)
-    for row in sheets.read(manifest, ["path", "speaker", "label"]):
-        path = finder.find(row["path"])
+    sheet = sheets.read(manifest, ["path", "speaker", "label"])
+    if missing := [name for name in groups if name not in sheet.columns]:
+        raise InputError(f"{manifest} has no column {missing[0]}, only {listed(sheet.columns, 20)}")
+    decimal, spellings = decimal_mark(sheet, ("start", "end")), dict[tuple[str, str], str]()
+    for row in sheet:
+        path, where = finder.find(row["path"]), f"{manifest}, row {row.number}"
         if path is None:
-            raise InputError(f"{manifest}, row {row.number}: there is no file {row['path']}")
+            raise InputError(f"{where}: there is no file {row['path']}")
         speaker = speakers.setdefault(sheets.key(row["speaker"]), row["speaker"])
-        clip = Clip(path, speaker, spell(row["label"]), manifest.name)
-        number, first = clips.setdefault(path, (row.number, clip))
+        span = _span(row, decimal, where)
+        cells = {name: spellings.setdefault((name, sheets.key(row[name])), row[name]) for name in groups}
+        clip = Clip(path, speaker, spell(row["label"]), manifest.name, span=span, groups=cells)
+        number, first = clips.setdefault((path, span), (row.number, clip))
         if first != clip:
-            raise InputError(
-                f"{manifest}, row {row.number}: row {number} gives {row['path']} another speaker or label"
-            )
+            raise InputError(f"{where}: row {number} gives {row['path']}{span} another speaker or label")
     return [clip for _, clip in clips.values()]
+
+
+def _span(row: sheets.Row, decimal: str, where: str) -> Span:
+    def seconds(column: str, otherwise: float) -> float:
+        if not (text := row[column]):
+            return otherwise
+        if not (found := _TIME.fullmatch(text)):
+            raise InputError(f"{where}: the {column} is {text!r}, and not a time such as 62.5 or 1:02.5")
+        if GROUPED.fullmatch(text) and not (decimal and decimal in text):
+            raise InputError(
+                f"{where}: the mark in {text!r} may group thousands: write it without, or add a 0"
+            )
+        hours, minutes, rest = (float(part.replace(",", ".")) for part in found.groups("0"))
+        return 3600 * hours + 60 * minutes + rest
+
+    text = row["channel"].casefold()
+    channel = (_SIDES | {str(n): n for n in range(1, MOST_CHANNELS + 1)}).get(text.removesuffix(".0"), 0)
+    if text and not channel:
+        raise InputError(f"{where}: the channel is {row['channel']!r}: count from 1, or write left or right")
+    span = Span(channel, seconds("start", WHOLE.start), seconds("end", WHOLE.end))
+    if span.end <= span.start:
+        raise InputError(f"{where}: the end, {row['end']}, is not after the start, {row['start'] or 0}")
+    return span
 
 
 class _Finder:
