@@ -14,7 +14,7 @@ from emotide.bundle import selftest
 from emotide.bundle.archive import Bundle, digest
 from emotide.bundle.manifest import Abstention, Adaptation, Manifest, Notice, TestVector
 from emotide.graph import Graph
-from emotide.model import Model
+from emotide.model import retested
 from emotide_export import graphs
 from emotide_export.listening import Listening
 from emotide_export.network import Network
@@ -41,6 +41,7 @@ class Trained:
     abstention: Abstention = field(default_factory=Abstention)
     notices: tuple[Notice, ...] = ()
     scores: dict[str, float] = field(default_factory=dict)
+    measured_on: str = ""
 
 
 def export(trained: Trained, listening: Listening, like: Bundle | None = None) -> Bundle:
@@ -76,19 +77,17 @@ def export(trained: Trained, listening: Listening, like: Bundle | None = None) -
         abstention=trained.abstention,
         speaker=listening.speaker,
         notices=tuple(dict.fromkeys(trained.notices + listening.notices)),
+        population={name: tuple(value.shape) for name, value in trained.network.population().items()},
         scores=trained.scores,
+        measured_on=trained.measured_on,
     )
     return with_test_vector(manifest, parts)
 
 
 def with_test_vector(manifest: Manifest, parts: dict[str, bytes]) -> Bundle:
-    draft = Model(Bundle.build(msgspec.structs.replace(manifest, test=None), parts))
-    expected = {name: [float(f"{v:.6g}") for v in values.ravel()] for name, values in selftest.outputs(draft)}
     int8 = any(b"DynamicQuantize" in data for name, data in parts.items() if name.endswith(".onnx"))
-    test = TestVector(tolerance=INT8_TOLERANCE if int8 else graphs.FLOAT_TOLERANCE, expected=expected)
-    bundle = Bundle.build(msgspec.structs.replace(manifest, test=test), parts)
-    Model(bundle).check()
-    return bundle
+    test = TestVector(tolerance=INT8_TOLERANCE if int8 else graphs.FLOAT_TOLERANCE, expected={})
+    return retested(msgspec.structs.replace(manifest, test=test), parts)
 
 
 def synthetic_vowel(seconds: float, seed: int = 0) -> Floats:

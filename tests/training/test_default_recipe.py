@@ -123,7 +123,9 @@ def test_neutral_reports_alone_remove_a_wearers_offset(fitted):
     reports, tests = people.speak(torch.full([3], NEUTRAL), sounds_sad), people.speak(truth, sounds_sad)
 
     def accuracy(labels):
-        guesses = wearer.classify(tests, wearer.prepare(reports, labels)[0], FOUR)[0].argmax(1)
+        guesses = wearer.classify(
+            wearer.views(tests), wearer.prepare(wearer.views(reports), labels)[0], FOUR
+        )[0].argmax(1)
         return (guesses == truth).float().mean()
 
     assert accuracy(torch.zeros(3, SLOTS)) < 0.6
@@ -140,8 +142,8 @@ def test_calibration_makes_most_unseen_ordinary_speech_neutral(fitted):
         people.corpus(3, read),
     )
     limits, scores = calibration.calibrate(wearer, *unseen)
-    context = wearer.prepare(torch.zeros(1, FEATURES), torch.zeros(1, SLOTS))[0]
-    guesses = wearer.classify(people.corpus(150, read).clean, context, FOUR)[0].argmax(1)
+    context = wearer.prepare(wearer.views(torch.zeros(1, FEATURES)), torch.zeros(1, SLOTS))[0]
+    guesses = wearer.classify(wearer.views(people.corpus(150, read).clean), context, FOUR)[0].argmax(1)
     assert (guesses == NEUTRAL).float().mean() == pytest.approx(MOSTLY, abs=0.06)
     assert 0.25 < limits.confidence <= 1 and scores["uar_shifted_3_reports"] > scores["uar_shifted_0_reports"]
 

@@ -29,6 +29,7 @@ SUSPICION = 0.4  # tempers the evidence against a report
 # Reports' worth of belief that the metric, the head and the sharpness need no change.
 METRIC_PRIOR, HEAD_PRIOR, SHARPNESS_PRIOR = 20.0, 300.0, 30.0
 PAIRS = 0.2  # weight of the pair loss
+PROJECTING = "mean", "scale", "projection", "into", "mending"  # the large buffers, which no refit changes
 
 
 class PersonalModel(Network):
@@ -42,6 +43,11 @@ class PersonalModel(Network):
     leaning: Tensor  # toward neutral, until that has a report
     into: Tensor  # [features + 1, hidden]
     mending: Tensor  # [hidden, views * size]
+    # Only a refit sets these two.
+    whitening: Tensor  # [views, size, size]: makes a population's noise alike in all directions
+    corrections: (
+        Tensor  # [3, slots, slots]: of share weights, with no reports, neutral ones alone, and all kinds
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,6 +61,8 @@ class PersonalModel(Network):
         self.register_buffer("leaning", torch.zeros(1))
         self.register_buffer("into", torch.zeros(FEATURES + 1, HIDDEN))
         self.register_buffer("mending", torch.zeros(HIDDEN, VIEWS * SIZE))
+        self.register_buffer("whitening", torch.eye(SIZE).repeat(VIEWS, 1, 1))
+        self.register_buffer("corrections", torch.zeros(3, SLOTS, SLOTS))
         self.weighing = Weighing()
         self.metric = nn.Parameter(torch.zeros(VIEWS, 1, SIZE))  # log gain of each axis
         self.head = nn.Parameter(torch.zeros(VIEWS, SIZE, SLOTS))
@@ -63,17 +71,29 @@ class PersonalModel(Network):
     def standardise(self, features: Tensor) -> Tensor:
         return ((features - self.mean) / self.scale).clamp(-OUTLIER, OUTLIER)
 
-    def project(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """[N, features] -> points [views, N, size], and how far each was mended [N, 1]"""
+    def population(self) -> dict[str, Tensor]:
+        return {name: value for name, value in self.named_buffers() if name not in PROJECTING}
+
+    def views(self, features: Tensor) -> Tensor:
+        """[N, features] -> [N, views * size + 1]: the views side by side, and how far they were mended."""
         standard = self.standardise(features)
         mended = self.disturbances(standard) @ self.mending
-        return _by_view(standard @ self.projection + mended), mended.square().mean(1, keepdim=True).sqrt()
+        return torch.cat(
+            [standard @ self.projection + mended, mended.square().mean(1, keepdim=True).sqrt()], 1
+        )
+
+    def project(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """[N, features] -> points [views, N, size], and how far each was mended [N, 1]"""
+        return self._points(self.views(features))
+
+    def _points(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        return _by_view(views[:, :-1]) @ self.whitening, views[:, -1:]
 
     def disturbances(self, standard: Tensor) -> Tensor:
         return (standard @ self.into[:-1] + self.into[-1]).relu()
 
-    def prepare(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        points = self.project(features)[0]
+    def prepare(self, views: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        points = self._points(views)[0]
         trust = self._trust(points, labels)
         context = self.infer(points, labels * trust)
         both = torch.cat([points, self._apart(points, labels, context)]).transpose(0, 1).flatten(1)
@@ -133,9 +153,22 @@ class PersonalModel(Network):
         leaning = self.leaning * (counts == 0) * torch.eye(SLOTS)[NEUTRAL]
         return (evidence + leaning) * (self.temper[0] + self.temper[1] * taught + self.sharpness).exp()
 
-    def classify(self, features: Tensor, context: Tensor, classes: Tensor) -> tuple[Tensor, ...]:
-        guess = self.guess(*self.project(features), context, classes)
-        return guess.probabilities, *self.weighing(guess, classes)
+    def classify(self, views: Tensor, context: Tensor, classes: Tensor) -> tuple[Tensor, ...]:
+        guess = self.guess(*self._points(views), context, classes)
+        weights, error = self.weighing(guess, classes)
+        change = weights @ self._correction(guess.reports) * classes
+        # What a class outside the study would have gained or lost is spread over the others.
+        return (
+            guess.probabilities,
+            weights + change - change.sum(1, keepdim=True) * guess.probabilities,
+            error,
+        )
+
+    def _correction(self, counts: Tensor) -> Tensor:
+        emotions = counts[: len(CLASSES)] * (1 - torch.eye(len(CLASSES))[NEUTRAL])
+        level = (emotions.clamp(max=3) / 3).sqrt().sum() / (len(CLASSES) - 1)
+        cold, calm, taught = self.corrections
+        return (1 - level) * (cold + (counts[NEUTRAL] > 0) * (calm - cold)) + level * taught
 
     def guess(self, points: Tensor, mended: Tensor, context: Tensor, classes: Tensor) -> Guess:
         counts, centres, precision = _unpack(context)

@@ -108,6 +108,7 @@ def trained(state: dict[str, Any]) -> Trained:
         abstention=msgspec.convert(limits, Abstention),
         notices=tuple(notices.WORKS[name] for name in WORKS),
         scores=state["scores"],
+        measured_on="held-out CREMA-D actors, made milder and heard through simulated microphones and rooms",
     )
 
 
