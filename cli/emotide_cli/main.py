@@ -17,6 +17,8 @@ COMMANDS = {
     "hub": ("serve and administer a hub", "hub"),
     "timeline": ("pull a participant's or a study's data from a hub", None),
     "release": ("sign models and roll them out to devices", "hub"),
+    "evaluate": ("measure models on your own labelled speech", "train"),
+    "refit": ("fit a model to your own labelled speech", "train"),
     "train": ("train a model on labelled speech", "train"),
     "export": ("turn a trained model into a verified bundle", "train"),
     "card": ("measure a model and write its model card", "train"),

@@ -25,6 +25,19 @@ def within(low: int, high: int) -> Callable[[str], int]:
 seed = within(0, 2**32 - 1)
 
 
+def counts(text: str) -> list[int]:
+    """From a list such as "1-3,5"."""
+    found: list[int] = []
+    for word in words(text):
+        first, _, last = word.partition("-")
+        if not (
+            first.isdecimal() and (last or first).isdecimal() and int(first) <= int(last or first) < 10**5
+        ):
+            raise argparse.ArgumentTypeError(f"{word!r} is not a count such as 3, or a range such as 1-5")
+        found += range(int(first), int(last or first) + 1)
+    return found
+
+
 def need_plots(option: str) -> None:
     if importlib.util.find_spec("matplotlib") is None:
         raise InputError(f"{option} needs the [plot] extra: pip install '.[plot]'")

@@ -90,13 +90,15 @@ def test_a_shipped_model_is_adapted_without_a_source(target, tmp_path):
     options = [
         "--methods=bundle",
         "--model=is09",
-        "--shots=3",
+        "--shots=0,3",
         "--repeats=1",
         "--protocol=wearer",
         "--jobs=1",
     ]
     assert main(["study", f"--target={target}", f"--out={tmp_path}", *options]) == 0
-    assert float(results(tmp_path)[0]["uar"]) > 80
+    cold, taught = results(tmp_path)
+    assert cold["shots"] == "0" and float(cold["uar"]) < 80 < float(taught["uar"])
+    assert "are left out" not in (tmp_path / "report.html").read_text(encoding="utf-8")  # neutral takes part
 
 
 @pytest.mark.parametrize(

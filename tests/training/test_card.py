@@ -34,7 +34,8 @@ def test_no_reported_recording_is_ever_scored(plan, pool):
         assert len(set(pool.speakers[[*reported, *scored]])) == 1
         assert (pool.labels[reported] != labels).sum() == plan.wrong
         assert not plan.reserved or (len(labels), labels.count("neutral")) == (200, 140)
-        return (pool.labels[scored, None] == np.array(classes)) * 1.0, pool.labels[scored]
+        certain = (pool.labels[scored, None] == np.array(classes)) * 1.0
+        return certain, pool.labels[scored], certain
 
     outcome = trial.run(plan, pool, oracle)
     assert outcome.uar.tolist() == [100, 100]
@@ -46,14 +47,14 @@ def test_a_speaker_without_a_class_is_never_lent_another_speakers_clip(pool):
 
     def method(rows, labels, classes, tests):
         assert len(set(pool.speakers[[*rows[:, 0], *tests[:, 0]]])) == 1
-        return np.full((len(tests), 4), 0.25), np.full(len(tests), None)
+        return np.full((len(tests), 4), 0.25), np.full(len(tests), None), np.zeros((len(tests), 4))
 
     assert set(trial.run(tables.lifelike(10), pool, method).speakers) == {"a", "b"}
 
 
 def test_uar_weighs_classes_alike_and_calibration_error_is_the_gap_to_confidence():
     truth = np.array(["neutral"] * 9 + ["anger"])
-    outcome = Outcome(np.zeros(10), truth, np.full(10, "neutral"), np.full(10, 0.65), np.ones(10, bool))
+    outcome = Outcome(np.zeros(10), truth, np.full(10, "neutral"), np.full(10, 0.65), *np.ones((4, 10)))
     assert outcome.uar.tolist() == [50]
     assert trial.calibration_error([outcome]) == pytest.approx(25)
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from emotide.bundle.manifest import FORMAT, Name
-from emotide.io.files import write_private
+from emotide.bundle.manifest import FORMAT
 from emotide.model import load_bundle
+from emotide_cli.bundles import model_name, write_bundle
 from emotide_cli.options import prepare_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, help="from 'emotide train'")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the bundle to write")
-    parser.add_argument("--name", type=_name, help="starts the model's id (default: the recipe's name)")
+    parser.add_argument("--name", type=model_name, help="starts the model's id (default: the recipe's name)")
     parser.add_argument(
         "--like",
         metavar="MODEL",
@@ -44,18 +44,4 @@ def run(arguments: argparse.Namespace) -> None:
         listening = Listening.of(like if like.manifest.format == FORMAT else load_bundle())
         named = dataclasses.replace(trained, name=arguments.name or trained.name)
         bundle = export(named, listening, like)
-    data = bundle.to_bytes()
-    write_private(arguments.out, data)
-    arguments.out.chmod(0o644)
-    print(
-        f"Wrote {arguments.out}: {bundle.id}, feature space {bundle.manifest.space}, {len(data) / 1e6:.1f} MB"
-    )
-
-
-def _name(text: str) -> str:
-    try:
-        return msgspec.convert(text, Name)
-    except msgspec.ValidationError:
-        raise argparse.ArgumentTypeError(
-            "give up to 40 of the letters a to z, digits, '_', '.' and '-', starting with a letter or digit"
-        ) from None
+    write_bundle(arguments.out, bundle)

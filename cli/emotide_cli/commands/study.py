@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from emotide_cli.options import seed, within, words
+from emotide_cli.options import counts, seed, within, words
 from emotide_training.study.methods import GROUPS, METHODS
 
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--target", required=True, metavar="CORPUS", help="likewise")
     add("--out", required=True, type=Path, metavar="DIR", help="for the results; run again to resume")
     add("--methods", type=words, default="fnn-out-of-domain,fnn-finetune,mel,mel-s,mel-s-aspf", metavar="A,B")
-    add("--shots", type=_counts, metavar="1,3", help="labelled clips per speaker and class (default: 1-10)")
+    add("--shots", type=counts, metavar="1,3", help="labelled clips per speaker and class (default: 1-10)")
     add("--protocol", type=words, default="pooled", help="pooled (the default), wearer, or pooled,wearer")
     add("--repeats", type=int, default=10, help="draws of the labelled clips (default: 10)")
     add("--classes", type=words, metavar="A,B", help="default: those of each method's paper")
@@ -58,16 +58,3 @@ def run(arguments: argparse.Namespace) -> None:
     for row in summary.rows(study.results):
         print("{method:<19}{protocol:<15}{shots:>5}{uar:>8.2f}{f1:>8.2f}".format(**row))
     print(f"Wrote {arguments.out / 'results.csv'} and {arguments.out / 'report.html'}")
-
-
-def _counts(text: str) -> list[int]:
-    """From a list such as "1-3,5"."""
-    counts: list[int] = []
-    for word in words(text):
-        first, _, last = word.partition("-")
-        if not (
-            first.isdecimal() and (last or first).isdecimal() and int(first) <= int(last or first) < 10**5
-        ):
-            raise argparse.ArgumentTypeError(f"{word!r} is not a count such as 3, or a range such as 1-5")
-        counts += range(int(first), int(last or first) + 1)
-    return counts

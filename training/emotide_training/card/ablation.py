@@ -9,7 +9,7 @@ import torch
 from emotide.bundle.manifest import SLOTS
 from emotide_training.cache import Array
 from emotide_training.card.pool import Pool
-from emotide_training.card.trial import Method
+from emotide_training.card.trial import Judged, Method
 from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.recipes.default import population
 from emotide_training.recipes.default.encoder import HEAD
@@ -51,13 +51,12 @@ def _rows(features: Array, embedding: bool) -> torch.Tensor:
 
 def _method(wearer: PersonalModel, embedding: bool = True) -> Method:
     @torch.no_grad()
-    def method(
-        rows: Array, labels: Sequence[str], classes: Sequence[str], tests: Array
-    ) -> tuple[Array, Array]:
+    def method(rows: Array, labels: Sequence[str], classes: Sequence[str], tests: Array) -> Judged:
         one_hot = torch.eye(SLOTS)[[classes.index(label) for label in labels]]
         context = wearer.infer(wearer.project(_rows(rows, embedding))[0], one_hot)
         mask = (torch.arange(SLOTS) < len(classes)).float()
-        probabilities = wearer.classify(_rows(tests, embedding), context, mask)[0]
-        return probabilities[:, : len(classes)].numpy(), np.full(len(tests), None)
+        probabilities = wearer.classify(wearer.views(_rows(tests, embedding)), context, mask)[0]
+        found = probabilities[:, : len(classes)].numpy()
+        return found, np.full(len(tests), None), found
 
     return method

@@ -26,9 +26,14 @@ SURROUNDINGS = "rooms/test", "esc10/test"
 class Pool:
     name: str
     model: str
-    data: Path
+    data: Path  # holds SURROUNDINGS, which only the condition "room" reads
     clips: Sequence[Clip]
     _tables: dict[str, Table] = field(default_factory=dict)
+
+    @property
+    def usable(self) -> list[Clip]:
+        """The clips of the rows: those that could be measured, and are no copy of another."""
+        return self._table("clean").clips
 
     @property
     def speakers(self) -> Array:
@@ -42,25 +47,23 @@ class Pool:
         return self._table(condition).values[:, :-1]
 
     def poor(self, condition: str) -> Array:
-        """Where the sound itself rules out a label."""
+        """Where the sound is too short, clipped or noisy for a label."""
         return self._table(condition).values[:, -1] > 0
 
     def _table(self, condition: str) -> Table:
         if condition not in self._tables:
-            limits = _tracker(self.model).model.manifest.abstention
-            hashes = _tracker(self.model).model.manifest.hashes
+            manifest = extractors.model(self.model).manifest
+            limits = manifest.abstention.snr_db, manifest.abstention.clipped, manifest.abstention.speech
             code = code_version(__name__, acoustics.__name__, doubt.__name__)
             folders = SURROUNDINGS if condition == "room" else ()
             files = [digest(path) for name in folders for path in data_folder.files(self.data / name)]
-            key = joblib.hash(
-                (code, limits.snr_db, limits.clipped, limits.speech, files, hashes.get("conditions.onnx"))
-            )
+            key = joblib.hash((code, limits, files, repr((manifest.gate, manifest.utterances))))
             name = f"{condition}-{extractors.speech_space(self.model)}-{key[:8]}"
             hear = functools.partial(_hear, self.model, self.data, condition)
-            table = extract(self.clips if condition == "clean" else self._table("clean").clips, hear, name)
+            table = extract(self.clips if condition == "clean" else self.usable, hear, name)
             if table.skipped and condition != "clean":  # the rows would no longer match the labels
                 raise InputError(f"{table.skipped[0][0].path} cannot be measured when {condition}: remove it")
-            self._tables[condition] = table
+            self._tables[condition] = table.distinct()
         return self._tables[condition]
 
 
@@ -95,7 +98,7 @@ CONDITIONS: dict[str, Callable[[Floats, Path, Rng], Array]] = {
 def _hear(model: str, data: Path, condition: str, samples: Floats) -> Array:
     rng = np.random.default_rng(zlib.crc32(samples.tobytes()))
     estimate = _tracker(model).classify(CONDITIONS[condition](samples, data, rng), RATE)
-    return np.append(estimate.features, np.float32(estimate.doubt not in (None, "unsure")))
+    return np.append(estimate.features, np.float32(estimate.doubt in ("short", "clipping", "noise")))
 
 
 @functools.cache

@@ -8,15 +8,18 @@ import numpy as np
 
 from emotide import adaptation
 from emotide.model import Model
+from emotide.population import heldout
 from emotide_training.cache import Array
 from emotide_training.card.pool import Pool
 
+BANDS = np.linspace(0, 1, 11)  # of confidence
 WEARERS = 96  # of each corpus, at least: its speakers in turn, with other clips drawn each time
 MOST_SCORED = 12  # clips of a class in one turn
-RESAMPLES = 2_000
 
-# Reports, their labels, the classes and the features to score -> probabilities, and each row's label or None.
-Method = Callable[[Array, Sequence[str], Sequence[str], Array], tuple[Array, Array]]
+# Reports, their labels, the classes and the features to score -> for each of those rows: probabilities,
+# the label or None, and share weights, which are zeros where it does not count.
+Judged = tuple[Array, Array, Array]
+Method = Callable[[Array, Sequence[str], Sequence[str], Array], Judged]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Trial:
     taught: str = "clean"  # the conditions of the reports and of the scored clips
     scored: str = "clean"
     reserved: bool = False  # a fixed share of the clips is kept for scoring, and reports repeat the rest
+    most_scored: int | None = MOST_SCORED
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,12 @@ class Outcome:
     guess: Array
     confidence: Array
     labelled: Array
+    weights: Array  # [rows, classes]
+    clips: Array  # each row's place in the pool
+    turns: Array
+
+    def take(self, rows: Array) -> "Outcome":
+        return Outcome(*(values[rows] for values in vars(self).values()))
 
     def by_speaker(self, values: Array, where: Array | None = None) -> Array:
         """Each speaker's percentage, with every class weighing alike."""
@@ -57,12 +67,12 @@ class Outcome:
 
 
 def on_device(model: Model, **options: Any) -> Method:
-    def method(
-        rows: Array, labels: Sequence[str], classes: Sequence[str], tests: Array
-    ) -> tuple[Array, Array]:
+    def method(rows: Array, labels: Sequence[str], classes: Sequence[str], tests: Array) -> Judged:
         adapted = adaptation.adapt(model, rows, labels, classes=classes, **options)
-        probabilities = adapted.predict(tests)
-        return probabilities, np.array(adapted.labels(probabilities), object)
+        probabilities, weights, _ = adapted.classify(tests)
+        clear = np.all(model.conditions(tests) < list(adapted.conditions.values()), 1, keepdims=True)
+        given = np.array(adapted.labels(probabilities), object)
+        return probabilities, np.where(clear.ravel(), given, np.array(None)), weights * clear
 
     return method
 
@@ -70,7 +80,8 @@ def on_device(model: Model, **options: Any) -> Method:
 def run(trial: Trial, pool: Pool, method: Method) -> Outcome:
     """The same clips are drawn whatever the method, so outcomes can be compared speaker by speaker."""
     classes, speakers, rows = list(trial.reports), np.unique(pool.speakers), []
-    for turn, speaker in enumerate(np.tile(speakers, -(-WEARERS // len(speakers)))):
+    drawn = trial.most_scored or any(trial.reports.values())  # or every turn of a speaker would be the same
+    for turn, speaker in enumerate(np.tile(speakers, -(-WEARERS // len(speakers)) if drawn else 1)):
         rng = np.random.default_rng(turn)
         own = [np.flatnonzero((pool.speakers == speaker) & (pool.labels == name)) for name in classes]
         split = [
@@ -81,29 +92,29 @@ def run(trial: Trial, pool: Pool, method: Method) -> Outcome:
         for row in rng.permutation(len(labels))[: trial.wrong]:
             labels[row] = str(rng.choice([name for name in classes if name != labels[row]]))
         tests = pool.features(trial.scored)[scored]
-        probabilities, given = method(_reports(pool, taught, trial), labels, classes, tests)
+        probabilities, given, weights = method(_reports(pool, taught, trial), labels, classes, tests)
         confidence, guess = probabilities.max(1), np.array(classes)[probabilities.argmax(1)]
-        labelled = (given == guess) & ~pool.poor(trial.scored)[scored]
-        rows.append((pool.speakers[scored], pool.labels[scored], guess, confidence, labelled))
+        sound = ~pool.poor(trial.scored)[scored]
+        found = guess, confidence, (given == guess) & sound, weights * sound[:, None]
+        rows.append((pool.speakers[scored], pool.labels[scored], *found, scored, np.full(len(scored), turn)))
     return Outcome(*map(np.concatenate, zip(*rows, strict=True)))
 
 
 def interval(groups: Sequence[Array], signed: bool = False) -> str:
     """The mean of the groups' means, with 95% limits from resampling the speakers of each group."""
-    rng, groups = np.random.default_rng(0), [group[~np.isnan(group)] for group in groups]
+    groups = [group[~np.isnan(group)] for group in groups]
     if not all(map(len, groups)):
         return "none"
-    means = np.mean([rng.choice(group, (RESAMPLES, len(group))).mean(1) for group in groups], 0)
-    low, high = np.percentile(means, [2.5, 97.5])
+    mean, low, high = heldout.interval(groups)
     form = "+z.1f" if signed else ".1f"
-    return f"{np.mean([group.mean() for group in groups]):{form}} ({low:{form}} to {high:{form}})"
+    return f"{mean:{form}} ({low:{form}} to {high:{form}})"
 
 
 def calibration_error(outcomes: Sequence[Outcome]) -> float:
     """How far confidence lies from accuracy, in points, averaged over ten bands of confidence."""
     confidence = np.concatenate([outcome.confidence for outcome in outcomes])
     right = np.concatenate([outcome.right for outcome in outcomes])
-    gaps, _ = np.histogram(confidence.clip(max=1), np.linspace(0, 1, 11), weights=confidence - right)
+    gaps, _ = np.histogram(confidence.clip(max=1), BANDS, weights=confidence - right)
     return float(100 * np.abs(gaps).sum() / len(right))
 
 
@@ -113,7 +124,7 @@ def _split(clips: Array, wanted: int, trial: Trial) -> tuple[Array, Array]:
         kept = min(len(clips) // 2, MOST_SCORED)
         return np.resize(clips[kept:], wanted if len(clips) else 0), clips[:kept]
     used = max(min(wanted, len(clips) - 1), 0)
-    return clips[:used], clips[used : used + MOST_SCORED]
+    return clips[:used], clips[used:][: trial.most_scored]
 
 
 def _reports(pool: Pool, clips: Array, trial: Trial) -> Array:

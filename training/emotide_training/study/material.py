@@ -92,14 +92,14 @@ class Corpora:
 
     def _without_repeats(self, target: Table) -> Table:
         """A copy of a labelled clip must not be scored."""
-        kept = sorted({code: index for index, code in reversed(list(enumerate(target.digests)))}.values())
-        if repeats := len(target.clips) - len(kept):
+        kept = target.distinct()
+        if repeats := len(target.clips) - len(kept.clips):
             self.warn([f"copies of other clips in the target are left out ({repeats})"])
-        return _subset(target, kept)
+        return kept
 
     def _without_target(self, sources: list[Table], target: Table, classes: Sequence[str]) -> list[Table]:
         scored = set(target.digests)
-        clean = [_subset(t, [i for i, code in enumerate(t.digests) if code not in scored]) for t in sources]
+        clean = [t.subset([i for i, code in enumerate(t.digests) if code not in scored]) for t in sources]
         shared = sum(len(table.clips) for table in sources) - sum(len(table.clips) for table in clean)
         if sources:
             require_classes(classes, (clip for table in sources for clip in table.clips), "the source")
@@ -126,11 +126,6 @@ def _domain(tables: list[Table], classes: tuple[str, ...], shared: list[np.ndarr
         np.unique(names, return_inverse=True)[1],
         np.array([len(row) for row in rows]),
     )
-
-
-def _subset(table: Table, kept: list[int]) -> Table:
-    clips, rows, digests = table.clips, table.rows, table.digests
-    return Table([clips[i] for i in kept], [rows[i] for i in kept], [digests[i] for i in kept], [])
 
 
 def _of_speakers(clips: list[Clip], speakers: Sequence[str] | None) -> list[Clip]:

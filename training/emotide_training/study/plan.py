@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from emotide.bundle.manifest import SLOTS
 from emotide.errors import InputError
 from emotide.model import locate
+from emotide_training import extractors
 from emotide_training.study.methods import METHODS, Method
 from emotide_training.study.settings import Settings
 
@@ -36,9 +37,10 @@ class Plan:
         _choose("method", self.methods, METHODS)
         _choose("protocol", self.protocols, PROTOCOLS)
         _choose("scaling", [self.scaling], SCALINGS)
-        if self.shots is not None and not (self.shots and all(1 <= k <= MAX_SHOTS for k in self.shots)):
+        least = any(name != "bundle" and not METHODS[name].protocol for name in self.methods)
+        if self.shots is not None and not (self.shots and all(least <= k <= MAX_SHOTS for k in self.shots)):
             raise InputError(
-                f"shots must be from 1 to {MAX_SHOTS}; fnn-out-of-domain is the method with none"
+                f"shots must be from {least:d} to {MAX_SHOTS}; bundle and fnn-out-of-domain can do with none"
             )
         if not 1 <= self.repeats <= MAX_REPEATS:
             raise InputError(f"repeats must be from 1 to {MAX_REPEATS}")
@@ -57,6 +59,8 @@ class Plan:
             )
 
     def classes_of(self, method: Method) -> tuple[str, ...]:
+        if method.features == "bundle" and not self.classes:
+            return extractors.model(self.features_of(method)).classes
         return tuple(self.classes or method.classes)
 
     def features_of(self, method: Method) -> str:

@@ -40,7 +40,8 @@ class Trial:
             labelled[cell[: min(self.shots, len(cell) - 1)]] = True
         groups = target.speakers if self.protocol == "wearer" else np.zeros_like(target.speakers)
         members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
-        return [Episode(own[labelled[own]], own[~labelled[own]]) for own in members if labelled[own].any()]
+        taught = [own for own in members if labelled[own].any() or not self.shots]
+        return [Episode(own[labelled[own]], own[~labelled[own]]) for own in taught]
 
     def outcome(self, episodes: list[Episode], results: list[tuple[Array, Array]]) -> Arrays:
         """From each episode's predictions and last hidden layer; the first repeat keeps one to plot."""

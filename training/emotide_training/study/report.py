@@ -37,13 +37,13 @@ def _page(study: Study, misses: list[summary.Miss]) -> str:
     with mpl.rc_context(figures.STYLE):
         sections = [_few_shot(results, baselines) for results in by_protocol.values()]
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
+        loader=jinja2.PackageLoader("emotide_training", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
     used = {METHODS[name].module for name in study.plan.methods}
-    return pages.get_template("report.html").render(
+    return pages.get_template("study/report.html").render(
         study=study,
         plan=study.plan,
         methods=METHODS,

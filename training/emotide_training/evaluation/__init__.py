@@ -1,0 +1,1 @@
+"""How bundles do on a corpus, as a device runs them."""
