@@ -11,6 +11,7 @@ from typing import Any
 
 from emotide.errors import HubError, InputError
 from emotide.protocol.broker import Broker, is_loopback
+from emotide_hub.duties.rounds import Rounds
 from emotide_hub.store import config, presence
 from emotide_hub.store.hub import Hub
 from emotide_hub.sync.worker import Worker
@@ -69,10 +70,11 @@ def running(
         hub = stack.enter_context(Hub.open(data, now=now, **changes))
         worker = stack.enter_context(Worker(hub))
         worker.connection.ready.wait(5)  # a broker that comes later is joined later
+        rounds = stack.enter_context(Rounds(hub, pages=pages))
         url = ""
         if pages:
             hub.config = hub.config.changed(port=front.getsockname()[1])
-            stack.enter_context(_pages(hub, worker, front))
+            stack.enter_context(_pages(hub, worker, rounds, front))
             url = f"http://{f'[{host}]' if ':' in host else host}:{hub.config.port}"
         yield Running(hub, url, hub.config.for_devices(), worker)
 
@@ -90,12 +92,12 @@ def _listen(host: str, port: int, option: str) -> socket.socket:
 
 
 @contextmanager
-def _pages(hub: Hub, worker: Worker, listener: socket.socket) -> Iterator[None]:
+def _pages(hub: Hub, worker: Worker, rounds: Rounds, listener: socket.socket) -> Iterator[None]:
     import uvicorn
 
     from emotide_hub.web.app import create_app
 
-    app = create_app(hub, worker.problem)
+    app = create_app(hub, worker.problem, lambda: rounds.mail_problem)
     # No access log: paths name participants, and the audit log has them.
     options = uvicorn.Config(
         app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3

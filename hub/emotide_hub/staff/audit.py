@@ -36,6 +36,11 @@ def record_command(hub: Hub, action: str, subject: str = "", detail: str = "") -
     )
 
 
+def record_duty(hub: Hub, action: str, subject: str, detail: str = "", people: Collection[str] = ()) -> None:
+    """Of what the hub did unasked."""
+    record(hub, people, actor="(hub)", address="", action=action, subject=subject, request=detail, status=200)
+
+
 def narrow(hub: Hub, entry: int, people: Collection[str]) -> None:
     """For a download, which is logged before it is known whose rows it holds."""
     with hub.write() as connection:

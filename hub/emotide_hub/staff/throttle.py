@@ -38,6 +38,12 @@ def code(hub: Hub, name: str) -> None:
     _count(hub, key, key, limits, "too many wrong codes: try again in {}, or ask for a reset")
 
 
+def trial(hub: Hub, name: str) -> None:
+    """Of an email, whose address nobody has confirmed."""
+    key = f"MAIL {name}"
+    _count(hub, key, key, (Limit(_attempts.name == key, 5),), "too many trials: try again in {}")
+
+
 def code_key(name: str) -> str:
     return f"CODE {name}"  # typed names are counted in lower case, so none of them is this
 

@@ -11,6 +11,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import FormData
 
 from emotide.errors import InputError
+from emotide_hub.duties import retention
 from emotide_hub.staff import sessions, tokens
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store.hub import Hub
@@ -105,6 +106,9 @@ def signed_in(request: Request, hub: TheHub) -> Viewer:
         here = quote(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
         raise _sign_in_first(here if request.method == "GET" else came_from(request))
     request.state.viewer = viewer
+    if is_browsing(request) and not (viewer.needs_password or viewer.needs_factor):
+        with hub.read() as connection:
+            request.state.expiries = retention.warned(connection, viewer.sees)
     return viewer
 
 

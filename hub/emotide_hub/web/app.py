@@ -19,8 +19,10 @@ from emotide_hub.web.outages import Outages
 from emotide_hub.web.pages import (
     account,
     accounts,
+    attention,
     audit,
     caseload,
+    consent,
     devices,
     enrolment,
     invites,
@@ -29,6 +31,7 @@ from emotide_hub.web.pages import (
     questionnaires,
     releases,
     rendering,
+    retention,
     scripts,
     sign_in,
     study,
@@ -37,11 +40,13 @@ from emotide_hub.web.pages import (
 )
 from emotide_hub.web.refusals import refuse
 
-_FOR_ALL = (api, outcomes_api, sign_in, scripts, account, two_factor, caseload, participant)
+_FOR_ALL = (api, outcomes_api, sign_in, scripts, account, two_factor, caseload, attention, participant)
 _FOR_ADMINISTRATORS = (
     enrolment,
     invites,
     study,
+    consent,
+    retention,
     questionnaires,
     outcomes,
     translations,
@@ -53,7 +58,11 @@ _FOR_ADMINISTRATORS = (
 ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS, phone)]
 
 
-def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None) -> FastAPI:
+def create_app(
+    hub: Hub,
+    broker_problem: Callable[[], str | None] = lambda: None,
+    mail_problem: Callable[[], str | None] = lambda: None,
+) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with overviews.kept_fresh(hub):
@@ -61,7 +70,7 @@ def create_app(hub: Hub, broker_problem: Callable[[], str | None] = lambda: None
 
     # FastAPI's own documentation routes would be open to all, and load scripts from a CDN.
     app = FastAPI(title="emotide hub", version=version("emotide"), openapi_url=None, lifespan=lifespan)
-    app.state.hub, app.state.broker_problem = hub, broker_problem
+    app.state.hub, app.state.broker_problem, app.state.mail_problem = hub, broker_problem, mail_problem
     for router in ROUTERS:
         app.include_router(router, include_in_schema=router.prefix == api.router.prefix)
     for kind in (EmotideError, HTTPException, RequestValidationError):

@@ -1,10 +1,12 @@
-"""What is wrong with the hub itself, said at the top of every page. None of it needs the database."""
+"""What is wrong with the hub or about to be erased, said at the top of every page. It reads no database."""
 
 from collections.abc import Iterator
 
 from fastapi import Request
 
+from emotide_hub import days
 from emotide_hub.store import recovery
+from emotide_hub.wording import counted
 
 
 def of(request: Request) -> Iterator[tuple[str, str]]:
@@ -17,6 +19,14 @@ def of(request: Request) -> Iterator[tuple[str, str]]:
     if problem := request.app.state.broker_problem():
         cause = f"The cause: {problem}." if viewer.administrator else "Tell an administrator."
         yield "The hub cannot hear its devices.", f"They keep their records until it can. {cause}"
+    if expiries := getattr(request.state, "expiries", None):
+        first = days.local_day(min(expiry.earliest(hub.now()) for expiry in expiries), 0)
+        yield (
+            f"{counted(len(expiries), 'participant')} will be erased, from {days.spoken(first, year=True)}.",
+            "Their study's retention period is ending. Alerts lists them.",
+        )
+    if viewer.administrator and (problem := request.app.state.mail_problem()):
+        yield "Digests are not getting out.", f"The hub will try again. The cause: {problem}."
     if viewer.administrator and recovery.is_unsaved(hub.data):
         yield (
             "The recovery key has not been saved.",

@@ -1,0 +1,1 @@
+"""What the hub does by the calendar: it tells staff of alerts, and ends retention periods."""
