@@ -8,13 +8,14 @@ import time
 
 import httpx
 import psutil
+import pyotp
 
 from benchmarks import clinic
 from emotide.questionnaires import files
 from emotide.questionnaires.schedule import Form
 from emotide_hub import days
 from emotide_hub.flags import overviews
-from emotide_hub.staff import accounts, sessions, tokens
+from emotide_hub.staff import accounts, factors, sessions, tokens
 from emotide_hub.store import schema
 from emotide_hub.web import access, edits
 from emotide_hub.web.app import ROUTERS
@@ -22,6 +23,7 @@ from emotide_hub.web.pages import questionnaires
 from tests.questionnaires.samples import SHEET, WEEKLY
 from tests.release import bundles
 from tests.release.rig import publish
+from tests.web import post
 from tests.web.site import PASSWORD, SETTINGS, open_link
 
 GOAL = 0.2  # seconds
@@ -45,6 +47,7 @@ OTHERS = [
     *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
     *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
     "/studies/1/outcomes",
+    *("/studies/1/consent", "/studies/1/retention", "/alerts", "/api/v1/consents?study=default"),
     "/studies/1/questionnaires",
     *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/audit?showing=P002"),
     *("/audit?matching=no+such+words", "/pulse", "/sign-in", "/enter", "/enter.js"),
@@ -60,6 +63,15 @@ def forms(people, flag):
     agreed = {edits.Question("file", questionnaires.summary(weather, None), ()).key: questionnaires.CONFIRM}
     return {
         "/account/password": {"current": PASSWORD, "password": PASSWORD, "again": PASSWORD},
+        "/account/two-factor/start": {"current": PASSWORD},
+        "/account/two-factor/confirm": second_factor,
+        "/accounts/two-factor": {},
+        "/account/two-factor/remove": {"current": PASSWORD},
+        "/account/digest": {"email": "admin@example.org"},
+        "/account/digest/trial": {},
+        "/accounts/stats/studies": {"study": "default"},
+        "/accounts/stats/lost-phone": {},
+        "/studies/1/retention": {"days": "3650"},
         "/account/tokens": {"name": "script"},
         "/account/tokens/1/revoke": {},
         "/accounts": {"name": "nurse", "role": "clinician"},
@@ -101,6 +113,11 @@ def forms(people, flag):
     }
 
 
+def second_factor(hub, session):
+    offer = factors.offer(hub, "admin", session)
+    return {"ticket": offer.ticket, "code": pyotp.TOTP(offer.key).now()}
+
+
 def upload(hub, path):
     """As if every device had just sent more of today."""
     cache = schema.overviews
@@ -126,6 +143,12 @@ def export(web, server, total):
 
 
 def run(hub):
+    with post.serving("smtp+plain") as inbox:
+        hub.config.changed(smtp=inbox.url, mail_from="hub@example.org").save(hub.data)
+        return time_routes(hub)
+
+
+def time_routes(hub):
     began, due = time.process_time(), overviews.due(hub)
     flags = {person.code: overviews.refresh(hub, person).flags for person in due}
     print(f"  Everyone's flags, as after midnight: {time.process_time() - began:.1f} CPU s")
@@ -134,6 +157,7 @@ def run(hub):
         connection.execute(asked.filter_by(code="usual"))
     publish(hub, bundles.shipped(), "all")
     link, met = sessions.link(hub, accounts.create(hub, "admin", "administrator", PASSWORD)), True
+    accounts.create(hub, "stats", "analyst")
     untimed = [route for router in ROUTERS for route in router.routes]
 
     def timed(method, path, **options):
@@ -153,7 +177,11 @@ def run(hub):
             )
         met &= export(web, server, clinic.estimates(hub))
         for path, fields in forms(len(due), flags["P002"][0]).items():
-            csrf = access.csrf_token(hub, web.cookies[f"emotide_{hub.fleet}"])
+            session = web.cookies[f"emotide_{hub.fleet}"]
+            csrf, fields = (
+                access.csrf_token(hub, session),
+                fields(hub, session) if callable(fields) else fields,
+            )
             sheet = {"file": fields.pop("file").encode()} if "file" in fields else None
             seconds = timed("POST", path, data=fields | {"csrf": csrf}, files=sheet)
             print(f"  POST {path:55}{1000 * seconds:7.0f} ms", flush=True)

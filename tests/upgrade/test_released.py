@@ -68,6 +68,14 @@ def test_the_database_opens_whole_and_staff_still_get_in(stored, upgraded):
     assert tokens.viewer(upgraded, stored.facts["token"]).writes is False
 
 
+def test_each_studys_text_enters_the_history_undated_and_is_what_its_wearers_accepted(stored, upgraded):
+    then = {(row["id"], row["settings"]["consent_text"], None) for row in stored.facts["tables"]["studies"]}
+    kept = rows(upgraded, schema.consent_texts)
+    assert then <= {(row.study, row.text, row.since) for row in kept}
+    accepted = {row["version"] for row in stored.facts["tables"]["consents"]}
+    assert accepted and accepted <= {row.version for row in kept}
+
+
 def test_the_bundles_pass_their_checks_and_a_saved_tracker_estimates_as_before(stored):
     worn, data = stored.facts["worn"], (stored.folder / "tracker.bin").read_bytes()
     load_model(stored.folder / "is09.emotide").check()

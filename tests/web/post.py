@@ -48,10 +48,11 @@ def certificate(folder):
 
 
 @contextmanager
-def serving(scheme, certificate):
+def serving(scheme, certificate=None):
     """With TLS, it takes mail only after a login."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+    if certificate:
+        context.load_cert_chain(certificate, certificate.with_suffix(".key"))
 
     def check(*arguments):
         return AuthResult(success=tuple(arguments[-1]) == (b"hub", b"p@ss-word"), handled=False)

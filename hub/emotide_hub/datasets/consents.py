@@ -10,13 +10,13 @@ from emotide_hub.enrolment import consent_history
 from emotide_hub.store.hub import Hub
 
 _COLUMNS = {
-    "state": "accepted, or pending for a text yet to be accepted; `start` is then the first invite's time.",
+    "state": "accepted, or pending (dated by the first invite).",
     "version": "A hash of the text.",
     "in_force": "True if the wearer is shown this text now.",
     "language": "Of a translated text.",
-    "device": "On which it was accepted.",
+    "device": "As above.",
     "time_certain": "As above.",
-    "text": "The words. Empty if they were lost.",
+    "text": "Empty if lost.",
 }
 
 

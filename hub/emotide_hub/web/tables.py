@@ -1,6 +1,6 @@
 """Every table that the API, the download links and the data dictionary serve."""
 
-from emotide_hub.datasets import devices, notes, records
+from emotide_hub.datasets import consents, devices, notes, records
 from emotide_hub.datasets.dataset import Table
 from emotide_hub.flags import table as flags
 from emotide_hub.outcomes import stored as outcomes
@@ -18,5 +18,6 @@ TABLES: dict[str, Table] = {
         flags.TABLE,
         notes.TABLE,
         devices.TABLE,
+        consents.TABLE,
     )
 }
