@@ -69,7 +69,9 @@ def invite(hub: Hub, policy: str, seed: int, classes: Sequence[str], days: int) 
         known = connection.scalar(select(schema.studies.c.id).filter_by(name=study))
     if known is None:
         prompts = PromptSettings(random_share=RANDOM_SHARES[policy])
-        known = studies.create(hub, study, wire.Settings(classes=tuple(classes), prompts=prompts))
+        known = studies.create(
+            hub, study, wire.Settings(classes=tuple(classes), prompts=prompts, voice_measures=True)
+        )
         with hub.write() as connection:
             plans.save(connection, known, DAILY_MOOD, now=0)  # since before any life began
     code = next(code for number in itertools.count(1) if (code := f"SIM{number:03}") not in taken)

@@ -63,6 +63,10 @@ def _take(agent: Agent, recording: Recording, digest: bytes, stated: float | Non
     with agent.core.outbox.taking(digest, at, stated):
         agent.run()
         _check_hold(agent)
+    with agent.turn() as core:
+        core.measures.summarise()
+        if core.measures.notice:
+            log.warning("no voice measures are taken until the wearer has read of them on this device's page")
     if agent.tracker.last_speech is None:
         log.warning("no speech was found in %s", path)
     return agent.core.outbox.run

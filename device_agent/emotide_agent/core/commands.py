@@ -51,6 +51,11 @@ class Commands:
                 raise InputError(_("the consent text has just changed: please read it again"))
             core.device.permission.consent(version)
 
+    def acknowledge_measures(self) -> None:
+        """The wearer has read `View.measures_notice`, so their voice may be measured."""
+        with self._acting() as core:
+            core.measures.acknowledge()
+
     def answer(self, label: str, question: str | None = None) -> None:
         """Answer the open prompt or, with none, report unprompted."""
         with self._acting(question, label) as core:
@@ -163,6 +168,7 @@ class Commands:
         """Carry out what a page has sent."""
         actions: dict[str, Callable[[], None]] = {
             "consent": lambda: self.consent(request.version),
+            "acknowledge_measures": self.acknowledge_measures,
             "answer": lambda: self.answer(request.label or "", request.question),
             "skip": lambda: self.skip(request.question),
             "not_me": lambda: self.not_me(request.question),

@@ -18,6 +18,7 @@ from emotide_agent.core import voice
 from emotide_agent.core.cohort import Cohort
 from emotide_agent.core.coverage import LISTENING, Activity, Coverage
 from emotide_agent.core.device import Device
+from emotide_agent.core.measures import HourlyMeasures
 from emotide_agent.core.permission import Hold
 from emotide_agent.core.questionnaires import Questionnaires
 from emotide_agent.core.reports import SelfReports
@@ -48,6 +49,7 @@ class Core:
         self.estimates: deque[Estimate] = deque(maxlen=1_000)  # those stored, for a host to take
         self.coverage = Coverage(self.outbox)
         self.questionnaires = Questionnaires(device)
+        self.measures = HourlyMeasures(device)
         self.cohort = Cohort(device.store)
         self.updates = Updates(device.store, models, trust)
         self._live, self._seed = live, seed
@@ -175,6 +177,8 @@ class Core:
                 self.reports.expire()
                 self._adopt(Tracker.restore(tracker.model, tracker.save(), classes=classes))
         self.reports.policy.settings = self.settings.prompts
+        if self.reports.question is None:
+            self.measures.keep_up()
 
     def _hear(self, heard: Sound | Gap) -> None:
         activity = LISTENING
@@ -219,6 +223,7 @@ class Core:
             self.reports.note(estimate, self._heard - (self.tracker.position - estimate.start))
             self.estimates.append(estimate)
             self.updates.count()
+            self.measures.count(estimate)
 
     def _cover(self, activity: Activity, span: Sound | Gap) -> None:
         longest = min(max(self.settings.sync_seconds, 5), LONGEST_SPAN) if self._live else 86_400
@@ -238,6 +243,7 @@ class Core:
             self.device.store.remove(TRACKER)
             wearer.save()
         self._left = left
+        self.measures.follow(self.tracker, self._heard or 0)
         self.cohort.follow(self.tracker, self.settings, left=left)
         self.sync.contribution = self.cohort.contribution
         if hold == "erased" and not self.sync.leaving:
@@ -263,6 +269,7 @@ class Core:
             catalogue=desired.catalogue,
             consent_version=self.settings.consent_version,
             consented=wearer.choices.consent is not None,
+            measures_notice=self.measures.notice,
             ends_ms=desired.ends_ms,
             setup=self.guide.view(health.taught or {}, bool(health.outdated)),
             task=self.guide.task.progress if self.guide.task else None,
@@ -289,4 +296,5 @@ class Core:
             taught=self._taught,
             outdated=self._outdated,
             voice_unfinished=self.device.wearer.choices.voice_unfinished or bool(self.guide.lost),
+            measuring=self.measures.allowed and self.tracker.model.manifest.measures is not None,
         )

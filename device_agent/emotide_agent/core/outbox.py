@@ -20,7 +20,12 @@ KEEP_MS = 30 * 86_400_000
 HELD = 2**62  # `settled_ms` of a refused record, which is neither unsent nor ever old enough to delete
 _REFUSED = f"""SELECT CAST(refusal AS BLOB), count(*) FROM records
     WHERE settled_ms = {HELD} AND run = coalesce(?, run) GROUP BY 1 ORDER BY 2 DESC LIMIT 9"""
-_INSERT = "INSERT INTO records (boot, run, number, monotonic_ms, utc_offset, body) VALUES (?, ?, ?, ?, ?, ?)"
+_INTO = "INSERT INTO records (boot, run, number, monotonic_ms, utc_offset, body, note)"
+_INSERT = f"{_INTO} VALUES (?, ?, ?, ?, ?, ?, ?)"
+_BESIDE = (
+    f"{_INTO} SELECT boot, ?, ?, monotonic_ms, utc_offset, ?, NULL FROM records WHERE run = ? AND number = ?"
+)
+_DROP_NOTE = "UPDATE records SET note = NULL WHERE run = ? AND number = ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,18 @@ class Kept:
     start: float  # Unix seconds
     utc_offset: int  # minutes
     body: wire.Body
+
+
+@dataclass(frozen=True, slots=True)
+class Noted:
+    """A record with a note, which never leaves the device."""
+
+    run: str
+    number: int
+    start: float  # Unix seconds
+    utc_offset: int  # minutes
+    guessed_by: str | None  # the origin behind that time, unless it is certain
+    note: bytes
 
 
 @dataclass(frozen=True)
@@ -44,7 +61,7 @@ class Outbox:
         self.run = secrets.token_hex(8)
         self._numbers = itertools.count()
         self._database, self._time = database, time
-        self._gathered: list[tuple[str, int, int, int, bytes]] | None = None
+        self._gathered: list[tuple[str, int, int, int, bytes, bytes | None]] | None = None
         self._stated: float | None = None  # the origin of the recording that is being gathered
 
     @property
@@ -64,7 +81,7 @@ class Outbox:
     def retry(self) -> None:
         self._database.run(_retry)
 
-    def add(self, body: wire.Body, at: float | None = None) -> str:
+    def add(self, body: wire.Body, at: float | None = None, note: bytes | None = None) -> str:
         """Keep a record that starts `at` on the monotonic clock, or now, and give its id."""
         at = self._time.monotonic if at is None else at
         record = wire.Record(
@@ -78,12 +95,40 @@ class Outbox:
             msgspec.msgpack.decode(record.body, type=wire.Body)
         except msgspec.ValidationError as error:
             raise InputError(f"the hub would refuse this {type(body).__name__}: {error}") from None
-        row = (self.run, record.number, record.monotonic_ms, record.utc_offset, bytes(record.body))
+        row = (self.run, record.number, record.monotonic_ms, record.utc_offset, bytes(record.body), note)
         if self._gathered is None:
             self._database.run(lambda database: database.execute(_INSERT, (self._stretch(database), *row)))
         else:
             self._gathered.append(row)
         return wire.record_id(self.run, record.number)
+
+    def noted(self) -> list[Noted]:
+        """Oldest first."""
+        query = """SELECT run, number, (origin_ms + monotonic_ms) / 1000.0 AS start, utc_offset,
+                CASE WHEN NOT anchored THEN boot END, CAST(note AS BLOB)
+            FROM records JOIN boots ON boot = id WHERE note IS NOT NULL ORDER BY start"""
+        return [
+            Noted(*row) for row in self._database.run(lambda database: database.execute(query).fetchall())
+        ]
+
+    def replace_notes(self, records: list[Noted], body: wire.Body | None) -> None:
+        """Drop theirs, and in the same transaction keep a record that is timed like the last of them."""
+        keys = [(record.run, record.number) for record in records]
+        row = body and (self.run, next(self._numbers), msgspec.msgpack.encode(body), *keys[-1])
+
+        def replace(database: sqlite3.Connection) -> None:
+            database.executemany(_DROP_NOTE, keys)
+            if row:
+                database.execute(_BESIDE, row)
+
+        self._database.run(replace)
+
+    def drop_note(self, record: str) -> None:
+        self._database.run(lambda database: database.execute(_DROP_NOTE, record.split("-")))
+
+    def drop_notes(self) -> None:
+        statement = "UPDATE records SET note = NULL WHERE note IS NOT NULL"
+        self._database.run(lambda database: database.execute(statement))
 
     def taken(self, digest: bytes) -> Taken | None:
         query = "SELECT run, start_ms / 1000.0 FROM recordings WHERE digest = ?"

@@ -11,6 +11,7 @@ from emotide.protocol import wire
 from emotide.state import Report
 from emotide.tracker import Tracker
 from emotide.yardstick import Yardstick
+from emotide_agent.core import measures
 from emotide_agent.core.device import Device
 from emotide_agent.core.wearer import Answer
 
@@ -38,7 +39,8 @@ class SelfReports:
         return self._spoken if self.policy.prompt else None
 
     def note(self, estimate: Estimate, start: float) -> None:
-        self._records.append((estimate, self._outbox.add(wire.Estimate.of(estimate), start)))
+        record = self._outbox.add(wire.Estimate.of(estimate), start, measures.note(estimate, self._tracker))
+        self._records.append((estimate, record))
         self.policy.observe(estimate)
         if bridge := self._yardstick.add(estimate, self._tracker):
             self._outbox.add(bridge, start)
@@ -80,6 +82,7 @@ class SelfReports:
             self.policy.drop(estimate)
         else:
             raise InputError(_("nothing has been heard in the last minute or so"))
+        self._outbox.drop_note(record)
         self._outbox.add(wire.Tombstone(record))
         answers = [answer for answer in self._wearer.choices.answers if answer.estimate == record]
         for answer in answers:

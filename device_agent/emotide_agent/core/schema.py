@@ -26,6 +26,8 @@ CREATE INDEX settled ON records (settled_ms)
 _SECOND = """
 ALTER TABLE boots ADD COLUMN redated INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE records ADD COLUMN refusal TEXT;
+ALTER TABLE records ADD COLUMN note BLOB;
+CREATE INDEX noted ON records (number) WHERE note IS NOT NULL;
 CREATE TABLE recordings (digest BLOB PRIMARY KEY, run TEXT NOT NULL, start_ms INTEGER NOT NULL);
 CREATE TABLE stretches (id TEXT PRIMARY KEY NOT NULL, notes BLOB NOT NULL);
 INSERT INTO stretches

@@ -24,6 +24,7 @@ class View(Struct, frozen=True, kw_only=True):
     catalogue: Catalogue  # the wearer's language, in which the settings' texts are already
     consent_version: str
     consented: bool  # to any text
+    measures_notice: str | None  # to be shown and acknowledged before the voice is measured
     ends_ms: int | None  # Unix time
     setup: Setup
     task: Progress | None

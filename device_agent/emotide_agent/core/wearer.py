@@ -58,6 +58,7 @@ class Choices(msgspec.Struct):
     put_off: tuple[str, float] | None = None  # under which model the rest was, and the Unix time
     asked: dict[str, Asked] = {}
     support_until: float = 0  # Unix time; see `Agenda.support`
+    told_of_measures: bool = False
 
     def __post_init__(self) -> None:
         if self.zone is not None:

@@ -7,7 +7,7 @@ from typing import Any
 from emotide.graph import Graph
 from emotide.model import Model
 
-HEAVY = ("speech", "features", "speaker", "voice")
+HEAVY = ("speech", "features", "speaker", "voice", "measures")
 MOST = 20_000  # results of each graph
 
 

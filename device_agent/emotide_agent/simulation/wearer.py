@@ -83,6 +83,8 @@ class SimulatedWearer:
             moment = number * DAY + event.hour * life.HOUR
             if isinstance(event, life.Break) and event.kind == "wake":
                 self.clock.seconds = max(self.clock.seconds, moment)
+                if self.agent.view.measures_notice:
+                    self._controls.acknowledge_measures()
                 self._set_up_voice()
                 if self.agent.view.settings.cohort:
                     self._controls.contribute()

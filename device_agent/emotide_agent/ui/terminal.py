@@ -18,6 +18,7 @@ AGREE, SKIP, NOT_ME, UNDO = _typed("agree"), _typed("skip"), _typed("not me"), _
 PAUSE, STOP, RESUME = _typed("pause"), _typed("stop"), _typed("resume")
 VOICE, VOICE_LOW, CANCEL, LATER = _typed("voice"), _typed("voice low"), _typed("cancel"), _typed("later")
 WITHDRAW, FOR_GOOD = _typed("withdraw"), _typed("withdraw for good")
+UNDERSTOOD = _typed("understood")
 COMMANDS = _(
     "{skip}, {not_me}, {undo}, {pause} (an hour), {stop} (until you resume), {resume}, {voice}, {withdraw}",
     **{word.replace(" ", "_"): word for word in (SKIP, NOT_ME, UNDO, PAUSE, STOP, RESUME, VOICE, WITHDRAW)},
@@ -82,6 +83,8 @@ class Terminal:
             way_on = [_("Type '{resume}' to go on.", resume=RESUME)] if view.hold == "paused" else []
             yield [_("Not listening: {reason}.", reason=EXPLANATIONS[view.hold]), *way_on]
         if view.hold in (None, "voice") and not view.task:
+            if view.measures_notice:
+                yield [view.measures_notice, _("Type '{understood}' to let it start.", understood=UNDERSTOOD)]
             yield from self._offer(view.setup, view.hold)
 
     def _offer(self, setup: Setup, hold: str | None) -> Iterator[list[str]]:
@@ -118,6 +121,7 @@ class Terminal:
             labels[str(number)] = labels[plain(name)] = labels[plain(self._name(name))] = name
         actions: dict[str, Callable[[], None]] = {
             AGREE: lambda: controls.consent(self._version),
+            UNDERSTOOD: controls.acknowledge_measures,
             SKIP: lambda: controls.skip(question),
             NOT_ME: lambda: controls.not_me(question),
             UNDO: controls.undo,
