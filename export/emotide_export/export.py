@@ -15,7 +15,7 @@ from emotide.bundle.archive import Bundle, digest
 from emotide.bundle.manifest import Abstention, Adaptation, Manifest, Notice, TestVector
 from emotide.graph import Graph
 from emotide.model import retested
-from emotide_export import graphs
+from emotide_export import graphs, measures
 from emotide_export.listening import Listening
 from emotide_export.network import Network
 from emotide_export.personal import personal_parts
@@ -65,6 +65,7 @@ def export(trained: Trained, listening: Listening, like: Bundle | None = None) -
         graphs.verify(
             "conditions", parts["conditions.onnx"], trained.conditions, [[examples], [examples[:1]]]
         )
+    parts["measures.onnx"] = measures.to_graph(probes, like)
     parts["test.f32"] = synthetic_vowel(1.0).astype("<f4").tobytes()
     manifest = Manifest(
         name=trained.name,
@@ -76,6 +77,7 @@ def export(trained: Trained, listening: Listening, like: Bundle | None = None) -
         adaptation=trained.adaptation,
         abstention=trained.abstention,
         speaker=listening.speaker,
+        measures=measures.METHOD,
         notices=tuple(dict.fromkeys(trained.notices + listening.notices)),
         population={name: tuple(value.shape) for name, value in trained.network.population().items()},
         scores=trained.scores,

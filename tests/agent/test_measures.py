@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-
 from emotide.errors import InputError
 from emotide.measures import MEASURES
 from emotide.protocol import wire
