@@ -40,13 +40,8 @@ ENDED = _("this phone's pairing has ended: pair it again to use the page")
 NOTICE = (
     '<!doctype html><meta name="viewport" content="width=device-width"><title>emotide</title><p dir=auto>{}'
 )
-STATIC = {
-    "": ("index.html", "text/html"),
-    "page.css": ("page.css", "text/css"),
-    "page.js": ("page.js", "text/javascript"),
-    "questionnaires.js": ("questionnaires.js", "text/javascript"),
-    "words.js": ("words.js", "text/javascript"),
-}
+STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "Referrer-Policy": "same-origin",
@@ -100,8 +95,8 @@ class Page:
             self._refused = None if self._paired else endpoint
 
     def read(self, name: str) -> tuple[bytes, str] | None:
-        if name in STATIC:
-            return (Path(__file__).parent / "static" / STATIC[name][0]).read_bytes(), STATIC[name][1]
+        if path := STATIC.get(name or "index.html"):
+            return path.read_bytes(), KINDS[path.suffix]
         if name not in page.READS:
             return None
         with self.agent.turn() as core:

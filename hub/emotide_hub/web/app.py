@@ -1,7 +1,9 @@
 """The web application: the API and the pages, behind the guard and the audit log."""
 
+import pkgutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -11,51 +13,17 @@ from starlette.exceptions import HTTPException
 from emotide.errors import EmotideError
 from emotide_hub.flags import overviews
 from emotide_hub.store.hub import Hub
-from emotide_hub.web import api, outcomes_api, phone
+from emotide_hub.web import api, outcomes_api, pages, phone
 from emotide_hub.web.access import Detour
 from emotide_hub.web.auditor import Auditor
 from emotide_hub.web.guard import Guard
 from emotide_hub.web.outages import Outages
-from emotide_hub.web.pages import (
-    account,
-    accounts,
-    attention,
-    audit,
-    caseload,
-    consent,
-    devices,
-    enrolment,
-    invites,
-    outcomes,
-    participant,
-    questionnaires,
-    releases,
-    rendering,
-    retention,
-    scripts,
-    sign_in,
-    study,
-    translations,
-    two_factor,
-)
+from emotide_hub.web.pages import rendering
 from emotide_hub.web.refusals import refuse
 
-_FOR_ALL = (api, outcomes_api, sign_in, scripts, account, two_factor, caseload, attention, participant)
-_FOR_ADMINISTRATORS = (
-    enrolment,
-    invites,
-    study,
-    consent,
-    retention,
-    questionnaires,
-    outcomes,
-    translations,
-    accounts,
-    audit,
-    devices,
-    releases,
-)
-ROUTERS = [module.router for module in (*_FOR_ALL, *_FOR_ADMINISTRATORS, phone)]
+_PAGES = [import_module(f"{pages.__name__}.{found.name}") for found in pkgutil.iter_modules(pages.__path__)]
+# Each router says who may use it.
+ROUTERS = [module.router for module in (api, outcomes_api, *_PAGES, phone) if hasattr(module, "router")]
 
 
 def create_app(
