@@ -28,7 +28,7 @@ def field(name: str) -> Iterator[None]:
 
 @contextmanager
 def at(place: str) -> Iterator[None]:
-    """What is refused inside lies at this place in a file, such as "row 4"."""
+    """What is refused inside is told after these words, such as "row 4"."""
     try:
         yield
     except InputError as error:

@@ -3,7 +3,8 @@
 import re
 import secrets
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
@@ -48,6 +49,15 @@ def find(connection: Connection, code: str, *, lock: bool = False) -> Row[Any]:
     if found is None:
         raise InputError(f"there is no participant {code!r}")
     return found
+
+
+@contextmanager
+def _changing(hub: Hub, code: str) -> Iterator[tuple[Connection, Row[Any]]]:
+    """One transaction with the participant locked, whose result goes into the ledger."""
+    with hub.write() as connection:
+        participant = find(connection, code, lock=True)
+        yield connection, participant
+        ledger.note(hub, connection, participant.id)
 
 
 def invite(
@@ -100,20 +110,16 @@ def invite(
 
 def set_end(hub: Hub, code: str, ends_at: float | None, zone: str | None = None) -> None:
     """`zone` is the one in which `ends_at` was worked out, for a wearer whose own is not known yet."""
-    with hub.write() as connection:
-        participant = find(connection, code, lock=True)
+    with _changing(hub, code) as (connection, participant):
         _set_end(connection, participant.id, ends_at, zone)
-        ledger.note(hub, connection, participant.id)
 
 
 def set_language(hub: Hub, code: str, language: str) -> None:
     """One that their study has a translation in, or "" for none."""
-    with hub.write() as connection:
-        participant = find(connection, code, lock=True)
+    with _changing(hub, code) as (connection, participant):
         if participant.erased_at is not None:
             raise InputError(f"{code} was erased")
         languages.choose(connection, participant, language)
-        ledger.note(hub, connection, participant.id)
 
 
 def move(
@@ -133,41 +139,34 @@ def move(
 
 def change_study(hub: Hub, code: str, study: str) -> None:
     """Their records go with them, and their devices take that study's settings."""
-    with hub.write() as connection:
-        participant = find(connection, code, lock=True)
+    with _changing(hub, code) as (connection, participant):
         if participant.erased_at is not None:
             raise InputError(f"{code} was erased")
         values = {"study": studies.find(connection, study).id, "revision": participants.c.revision + 1}
         languages.check(connection, values["study"], participant.language or "")
         connection.execute(participants.update().filter_by(id=participant.id).values(values))
         devices.touch(connection, schema.devices.c.participant == participant.id)
-        ledger.note(hub, connection, participant.id)
 
 
 def close_erasure_request(hub: Hub, code: str) -> None:
     """Without erasing. They stay withdrawn."""
-    with hub.write() as connection:
-        participant = find(connection, code, lock=True)
+    with _changing(hub, code) as (connection, participant):
         if participant.erasure_requested_at is None or participant.erased_at is not None:
             raise InputError(f"{code} has no open request for erasure")
         connection.execute(
             participants.update().filter_by(id=participant.id).values(erasure_requested_at=None)
         )
-        ledger.note(hub, connection, participant.id)
 
 
 def withdraw(hub: Hub, code: str) -> None:
     """Stop collection, and keep what was collected. A new invite lets the participant return."""
-    with hub.write() as connection:
-        participant = find(connection, code, lock=True)
+    with _changing(hub, code) as (connection, participant):
         _mark_withdrawn(connection, participant.id, hub.now())
-        ledger.note(hub, connection, participant.id)
 
 
 def reinstate(hub: Hub, code: str) -> None:
     """Undo a withdrawal by staff: the devices that it stopped go on, and send what was refused."""
-    with hub.write() as connection:
-        participant = find(connection, code, lock=True)
+    with _changing(hub, code) as (connection, participant):
         if not withdrawn_by_staff(connection, participant):
             raise InputError(f"{code} was not withdrawn by staff, so there is nothing to undo")
         connection.execute(participants.update().filter_by(id=participant.id).values(withdrawn_at=None))
@@ -175,7 +174,6 @@ def reinstate(hub: Hub, code: str) -> None:
         stopped = (device.participant == participant.id) & (device.stopped_at == participant.withdrawn_at)
         going = stopped & (device.order == "stop") & device.wiped_at.is_(None)
         devices.touch(connection, going, order="run", stopped_at=None, stop_version=None)
-        ledger.note(hub, connection, participant.id)
 
 
 def withdrawn_by_staff(connection: Connection, participant: Row[Any]) -> bool:
@@ -190,10 +188,8 @@ def withdrawn_by_staff(connection: Connection, participant: Row[Any]) -> bool:
 
 def erase(hub: Hub, code: str) -> None:
     """Delete the participant's data here now, and on each device when it is next heard."""
-    with hub.write() as connection:
-        participant = find(connection, code, lock=True)
+    with _changing(hub, code) as (connection, participant):
         purge(connection, participant.id, hub.now())
-        ledger.note(hub, connection, participant.id)
     drop_traces(hub.engine)
 
 

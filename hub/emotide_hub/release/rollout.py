@@ -10,6 +10,7 @@ from emotide.bundle.archive import Bundle
 from emotide.bundle.manifest import Manifest
 from emotide.errors import InputError
 from emotide.protocol import signing, wire
+from emotide_hub import validation
 from emotide_hub.release import accuracy, audience, halting, models, offers, progress, repeats, signers
 from emotide_hub.release.audience import Audience
 from emotide_hub.store import ledger, schema
@@ -69,12 +70,10 @@ def publish(
 ) -> int:
     """Gives the release's number. With `force` it goes out whatever its measured accuracy."""
     with hub.write() as connection:
-        try:
+        with validation.at("devices would refuse this release"):
             release = signing.verify(
                 signed, signing.Release, signers.trusted(connection, lock=True), hub.fleet
             )
-        except InputError as error:
-            raise InputError(f"devices would refuse this release: {error}") from None
         if release.parts != signing.parts_of(bundle):
             raise InputError("the signature is for another bundle")
         if release.number < (least := next_number(connection)):

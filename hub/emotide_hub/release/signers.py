@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 from emotide.errors import InputError
 from emotide.io.files import write_private
 from emotide.protocol import signing, wire
+from emotide_hub import validation
 from emotide_hub.enrolment import devices
 from emotide_hub.release import halting, offers, progress
 from emotide_hub.store import ledger
@@ -75,10 +76,8 @@ def rotate(hub: Hub, handover: wire.Signed, successor: SigningKey | None) -> lis
     halted = []
     with hub.write() as connection:
         retiring = trusted(connection, lock=True)
-        try:
+        with validation.at("the hand-over cannot be used"):
             public = signing.verify(handover, signing.Rotation, retiring, hub.fleet).successor
-        except InputError as error:
-            raise InputError(f"the hand-over cannot be used: {error}") from None
         if successor is not None and bytes(successor.verify_key) != public:
             raise InputError(f"the hand-over names another key, {public.hex()[:16]}")
         # Its old hand-over could be replayed.

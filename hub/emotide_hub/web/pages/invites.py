@@ -119,16 +119,12 @@ def _invite(
         with validation.field(source or "participant"):
             _check_new(connection, entries, study.id)
         for name, code in {name: entry.code for entry in entries for name in entry.clinicians}.items():
-            try:
+            with validation.field(source or "clinician"), validation.at(f"the clinician of {code}"):
                 accounts.assignable(connection, name)
-            except InputError as error:
-                raise FieldError(source or "clinician", f"the clinician of {code}: {error}") from None
         spoken = [entry.language or fields.get("language", "") for entry in entries]
         for language, entry in dict(zip(spoken, entries, strict=True)).items():
-            try:
+            with validation.field(source or "language"), validation.at(f"the language of {entry.code}"):
                 languages.check(connection, study.id, language)
-            except InputError as error:
-                raise FieldError(source or "language", f"the language of {entry.code}: {error}") from None
     zone = zones.of_browser(fields)
     ends = [zones.end_of(entry.last_day, zone) for entry in entries]
     for entry, end in zip(entries, ends, strict=True):

@@ -8,7 +8,7 @@ from datetime import date
 
 from emotide.errors import InputError
 from emotide.io import sheets
-from emotide_hub import dates
+from emotide_hub import dates, validation
 from emotide_hub.enrolment import participants
 
 MAX_ROWS = 500
@@ -44,10 +44,8 @@ def parse(data: bytes, order: str = "") -> Roster:
     entries, seen = [], dict[str, int]()
     for row in rows:
         written = row["participant"]
-        try:
+        with validation.at(f"row {row.number}"):
             code = participants.check_code(written)
-        except InputError as error:
-            raise InputError(f"row {row.number}: {error}") from None
         if (first := seen.setdefault(code.casefold(), row.number)) != row.number:
             raise InputError(f"row {row.number}: {code} is in row {first} too")
         entries.append(

@@ -5,47 +5,45 @@ import hashlib
 import sqlalchemy as sa
 from alembic import op
 
+from emotide_hub.store.columns import key, required
+
 revision = "4"
 down_revision = "3"
 
 
 def upgrade() -> None:
     for table, name in (("tokens", "writes"), ("sessions", "proved"), ("fleet", "requires_second_factor")):
-        op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("fleet", sa.Column("uptime", sa.Double(), nullable=False, server_default="0"))
+        op.add_column(table, required(name, sa.Boolean, server_default=sa.false()))
+    op.add_column("fleet", required("uptime", sa.Double, server_default="0"))
     op.add_column("studies", sa.Column("retention_days", sa.Integer()))
     op.add_column("accounts", sa.Column("email", sa.String()))
-    op.add_column(
-        "accounts", sa.Column("wants_digest", sa.Boolean(), nullable=False, server_default=sa.true())
-    )
+    op.add_column("accounts", required("wants_digest", sa.Boolean, server_default=sa.true()))
     op.add_column("accounts", sa.Column("digest_at", sa.Double()))
     op.create_table("analyst_studies", _key("account", "accounts"), _key("study", "studies"))
     op.create_table(
         "second_factors",
         _key("account", "accounts"),
-        sa.Column("secret", sa.LargeBinary(), nullable=False),
-        sa.Column("last_step", sa.BigInteger(), nullable=False),
+        required("secret", sa.LargeBinary),
+        required("last_step", sa.BigInteger),
     )
-    op.create_table(
-        "recovery_codes", _key("account", "accounts"), sa.Column("digest", sa.LargeBinary(), primary_key=True)
-    )
+    op.create_table("recovery_codes", _key("account", "accounts"), key("digest", sa.LargeBinary))
     op.create_table(
         "retention_warnings",
         _key("participant", "participants"),
-        sa.Column("terms", sa.String(), nullable=False),
-        sa.Column("uptime", sa.Double(), nullable=False),
+        required("terms", sa.String),
+        required("uptime", sa.Double),
     )
     op.create_table(
         "alerts_told",
         _key("participant", "participants"),
         _key("account", "accounts"),
-        sa.Column("key", sa.String(), primary_key=True),
+        key("key", sa.String),
     )
     _consent_texts()
 
 
 def _key(name: str, table: str) -> sa.Column[int]:
-    return sa.Column(name, sa.Integer(), sa.ForeignKey(f"{table}.id"), primary_key=True, autoincrement=False)
+    return key(name, sa.Integer, sa.ForeignKey(f"{table}.id"))
 
 
 def _consent_texts() -> None:
@@ -54,8 +52,8 @@ def _consent_texts() -> None:
         sa.Column("id", sa.Integer(), primary_key=True),
         sa.Column("study", sa.Integer(), sa.ForeignKey("studies.id"), nullable=False, index=True),
         sa.Column("language", sa.String()),
-        sa.Column("version", sa.String(), nullable=False),
-        sa.Column("text", sa.String(), nullable=False),
+        required("version", sa.String),
+        required("text", sa.String),
         sa.Column("since", sa.Double()),
     )
     # Only each study's present text was kept, and not since when.
