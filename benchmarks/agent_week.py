@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 
 import emotide
+from emotide.io import memory
 from emotide_agent import lifecycle
 from emotide_agent.simulation import cast
 from emotide_agent.simulation.clock import FastClock
 from emotide_agent.simulation.life import Habits
 from emotide_agent.simulation.wearer import DAY, SimulatedWearer
-from emotide_agent.system import memory
 from emotide_training import corpora
 
 DAYS = 7

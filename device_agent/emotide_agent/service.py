@@ -6,13 +6,14 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from emotide.io import memory
 from emotide.language import _
 from emotide.model import Model
 from emotide_agent.agent import Agent
 from emotide_agent.audio.microphone import Microphone
 from emotide_agent.controls import Controls
 from emotide_agent.core.permission import EXPLANATIONS
-from emotide_agent.system import memory, watchdog
+from emotide_agent.system import watchdog
 from emotide_agent.system.clock import SystemClock
 from emotide_agent.ui.buttons import Buttons
 from emotide_agent.ui.page import Page

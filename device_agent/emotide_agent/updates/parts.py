@@ -11,10 +11,10 @@ from typing import TypeVar
 
 from emotide.bundle.archive import Bundle
 from emotide.errors import HubError, ModelError
+from emotide.io import memory
 from emotide.model import SHIPPED, Model, load_model
 from emotide.protocol import wire
 from emotide.protocol.statements import Part, Release
-from emotide_agent.system import memory
 from emotide_agent.system.folder import PARTS
 
 T = TypeVar("T")

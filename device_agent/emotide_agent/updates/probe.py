@@ -13,7 +13,7 @@ import msgspec
 import psutil
 
 from emotide.errors import ModelError
-from emotide_agent.system import memory
+from emotide.io import memory
 from emotide_agent.updates import trial
 from emotide_agent.updates.trial import MEMORY, Request, Result
 

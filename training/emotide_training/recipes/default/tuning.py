@@ -5,8 +5,6 @@ through random channels, and must still give the states that pretrained Whisper 
 """
 
 import copy
-import ctypes
-import platform
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +15,7 @@ from torch.nn import functional
 from tqdm import trange
 
 from emotide.audio import RATE
+from emotide.io import memory
 from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.recipes.channel import Batch, Channel, Conditions
 from emotide_training.recipes.default.encoder import HEAD, Encoder
@@ -75,14 +74,8 @@ def tune(encoder: Encoder, acted: Speech, ordinary: Speech, channel: Channel, pl
         nn.utils.clip_grad_norm_([*whisper, *ours], 1)
         optimiser.step()
         schedule.step()
-        _give_back()
+        memory.give_back()  # every step frees blocks of other sizes, and glibc would keep gigabytes of them
     encoder.eval()
-
-
-def _give_back() -> None:
-    """Every step frees blocks of other sizes, and glibc would keep gigabytes of them."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _hear(

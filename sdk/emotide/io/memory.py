@@ -1,4 +1,4 @@
-"""Keeps the agent's memory flat under glibc, which holds on to what is freed. Elsewhere it does nothing."""
+"""Keeps a process's memory flat under glibc, which holds on to what is freed. Elsewhere it does nothing."""
 
 import ctypes
 import platform
