@@ -32,7 +32,9 @@ class Model:
         self.weights = _array(bundle, "weights.f32")
         self.test_signal = _array(bundle, "test.f32")
         self.population = _array(bundle, archive.POPULATION) if self.manifest.population else None
-        self._unloaded = {n.removesuffix(".onnx"): d for n, d in bundle.parts.items() if n.endswith(".onnx")}
+        self._unloaded: dict[str, bytes | Path] = {
+            n.removesuffix(".onnx"): d for n, d in bundle.parts.items() if n.endswith(".onnx")
+        }
         self._graphs: dict[str, Graph] = {}
 
     def __repr__(self) -> str:

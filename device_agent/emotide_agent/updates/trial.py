@@ -3,20 +3,19 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from emotide import adaptation
 from emotide.audio import RATE
-from emotide.bundle.archive import Bundle
 from emotide.bundle.manifest import Manifest
 from emotide.errors import EmotideError
 from emotide.graph import Graph
 from emotide.model import Model
 from emotide.state import Report
+from emotide_agent.updates.files import FileModel
 
 MEMORY = 256 << 20  # bytes that a trial may take
 FOLDS = 5
@@ -52,41 +51,19 @@ def held_out(model: Model, reports: Sequence[Report], classes: Sequence[str]) ->
     return right.tolist()
 
 
-class _Files(Mapping[str, bytes]):
-    def __init__(self, paths: dict[str, str]) -> None:
-        self.paths = paths
-
-    def __getitem__(self, name: str) -> bytes:
-        return Path(self.paths[name]).read_bytes()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.paths)
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-
-class _LeanModel(Model):
+class _LeanModel(FileModel):
     """Holds one large graph at a time, since the agent and its own model are in memory too."""
 
-    def __init__(self, files: _Files) -> None:
-        manifest = Bundle.from_parts(files).manifest
-        super().__init__(
-            Bundle(manifest, {name: files[name] for name in files if not name.endswith(".onnx")})
-        )
-        self._files = files
-        self._held: dict[str, Graph] = {}
-
     def graph(self, name: str) -> Graph:
-        if name not in self._held:
-            self._held = {other: graph for other, graph in self._held.items() if other not in LARGE}
-            self._held[name] = Graph(name, Path(self._files.paths[f"{name}.onnx"]))
-        return self._held[name]
+        if name not in self._graphs:
+            self._graphs = {other: graph for other, graph in self._graphs.items() if other not in LARGE}
+            self._graphs[name] = Graph(name, self._paths[name])
+        return self._graphs[name]
 
 
 def attempt(request: Request) -> Result:
     """Raises whatever the model does."""
-    model = _LeanModel(_Files(request.paths))
+    model = _LeanModel(request.paths)
     model.check()
     # Silence, which the test vector leaves out. A long utterance would cost 10 MB beside the agent's own.
     rows = [model.features(model.test_signal), model.features(np.zeros(RATE // 10, np.float32))]
