@@ -90,8 +90,8 @@ def test_answers_outlive_a_restart_are_taken_once_and_are_scored_by_the_hub(enro
             device.controls.answer_form("weather:5", form.version, [0] * 4)
     with device.running():
         device.sync()
-    stored = [(row.study_day, row.score, row.high) for row in device.rows("answers")]
-    assert stored == [(3, 5, False), (4, None, True)]
+        assert [each.study_day for each in device.kept(wire.Answers)] == [3, 4]
+    assert [(row.score, row.high) for row in device.rows("answers")] == [(5, False), (None, True)]
 
 
 def test_nothing_is_asked_without_consent_and_withdrawal_forgets_a_high_score(enrolled):

@@ -89,7 +89,7 @@ def test_only_a_complete_one_is_scored_but_one_that_must_be_high_is_high(choices
 
 def test_a_sheet_may_have_merged_cells_decimal_commas_and_an_answer_that_does_not_count():
     assert [q.scores for q in files.parse(SHEET.encode(), "w.csv").questions] == [[0, 1, 2, 3]] * 3
-    typed = "Question;Answer;Score\nRain?;No;0\n;Yes;0,7\n;Cannot say;\nFog?;No;-1\n;Yes;0,1\n"
+    typed = "Question;Answer;Score\nRain?;No;0\n;Yes;0,7\nrain?;Cannot say;\nFog?;No;-1E+00\n;Yes;0,1\n"
     read = files.parse(typed.encode(), "My weather.csv")
     assert (read.title, read.span) == ("My weather", (-1, 0.8))
     assert (read.result([1, 1], 0.8), read.result([2, 1], 0.8)) == ((0.8, True), (None, False))
@@ -97,6 +97,12 @@ def test_a_sheet_may_have_merged_cells_decimal_commas_and_an_answer_that_does_no
 
 def item(**fields):
     return {"linkId": "/more", "type": "choice", "text": "More?", **ON_OPTIONS, **fields}
+
+
+def test_the_closing_question_of_the_phq_does_not_count_even_with_weights():
+    closing = item(code=[{"system": "http://loinc.org", "code": "69722-7"}])
+    spans = [files.parse(questionnaire(ON_OPTIONS, last), "w.json").span for last in (item(), closing)]
+    assert spans == [(0, 12), (0, 9)]
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,14 @@ from sqlalchemy import select
 
 from emotide import Tracker, load_model
 from emotide.protocol import wire
+from emotide.questionnaires.mood import DAILY_MOOD
 from emotide_agent import status
 from emotide_agent.agent import Agent
 from emotide_agent.controls import Controls
 from emotide_agent.simulation.wearer import ManualSource
 from emotide_hub import server
 from emotide_hub.enrolment import devices, participants, studies
+from emotide_hub.questionnaires import plans
 from emotide_hub.staff import accounts, tokens
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
@@ -130,6 +132,8 @@ def test_an_upgraded_agent_goes_on_with_the_release_that_it_had(stored, upgraded
 
 def test_a_device_on_the_released_code_enrols_syncs_stops_and_resets(released, upgraded, tmp_path):
     study = studies.create(upgraded, "mixed", wire.Settings())
+    with upgraded.write() as connection:
+        plans.save(connection, study, DAILY_MOOD, upgraded.now())
     invitation = participants.invite(upgraded, "Old", study="mixed", ends_at=time.time() + 86_400)
     state, sample = ("--state", tmp_path), released.root / "cli" / "emotide_cli" / "sample.opus"
 

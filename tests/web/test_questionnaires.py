@@ -6,12 +6,14 @@ import random
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 from msgspec.structs import replace
+from playwright.sync_api import expect
 
 from emotide.errors import InputError
 from emotide.protocol import wire
 from emotide.questionnaires import files
 from emotide.questionnaires.mood import DAILY_MOOD, MOOD
 from emotide.questionnaires.schedule import Schedule
+from emotide_hub import server
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
 from emotide_hub.enrolment import participants
@@ -21,18 +23,15 @@ from emotide_hub.store.hub import Hub
 from tests.fleet import Device
 from tests.questionnaires.samples import SHEET, WEATHER, WEEKLY, questionnaire, weather
 from tests.web.site import DAY, NOON, TODAY, Site
+from tests.web.tabs import PHONE, button, ready, window
 from tests.web.test_fhir import issues, within
 
 PAGE = "/studies/1/questionnaires"
 
 
-@pytest.fixture(autouse=True)
-def by_script(site):
-    site.admin.headers["X-Emotide-Form"] = "1"
-
-
 def upload(site, data, **fields):
     """The last answer, after saying yes to the summary."""
+    site.admin.headers["X-Emotide-Form"] = "1"
     fields, file = {"name": "weather"} | WEEKLY | fields, {"file": ("weather.json", data)}
     first = site.admin.submit(PAGE, file, **fields).json()
     if "key" not in first:
@@ -71,6 +70,29 @@ def test_an_upload_is_summed_up_and_reaches_each_device_once(site):
     site.admin.submit(f"{PAGE}/weather", **WEEKLY | {"repeat": "days", "days": "28, 1;14"})
     site.admin.submit(f"{PAGE}/low_mood/stop")
     assert [form.schedule.days for form in device.hello().desired.plan.forms] == [(1, 14, 28)]
+
+
+def test_in_a_browser_an_instrument_is_uploaded_and_rescheduled(browser, tmp_path):
+    (tmp_path / "weather.csv").write_text(SHEET.replace("rain", "<b>rain</b>"))
+    with server.running(tmp_path / "served") as running, window(browser, running, viewport=PHONE) as opened:
+        page = opened.sign_in(PAGE)
+        page.get_by_label("File A FHIR").set_input_files(tmp_path / "weather.csv")
+        page.get_by_label("Short name").fill("weather")
+        page.get_by_label("High from").fill("7")
+        button(page, "Upload").click()
+        page.get_by_label("That is right").check()
+        button(page, "Upload").click()
+        card = page.get_by_role("region", name="weather")
+        card.get_by_text("3 questions").click()
+        expect(card.get_by_text("Did it <b>rain</b>?")).to_be_visible()
+        ready(page)
+        card.get_by_label("Opens").fill("10:30")
+        button(card, "Save the schedule").click()
+        expect(page.get_by_text("Saved.")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        with running.hub.read() as connection:
+            (form,) = plans.forms(connection, 1).values()
+    assert (form.schedule.opens, form.schedule.every, form.high_from) == (630, 7, 7)
 
 
 def test_bad_input_is_refused_with_its_cause_and_changes_nothing(site):
@@ -143,6 +165,17 @@ def test_what_was_due_follows_the_schedule_the_wearers_zone_and_their_time_in_th
     hub.now.time += 9 * DAY
     assert compliance() == [(1, 2, False), (1, 3, True), (1, 8, False), (2, 2, False)]
     assert "1 answered of 4 due (25%)" in any_site.signed_in(None).read(PAGE)
+
+
+def test_an_answer_from_a_clock_that_was_days_behind_is_put_on_its_true_day(site):
+    save(site.hub, DAILY_MOOD)
+    device = Device(site.hub).enrol()
+    for behind, anchored in ((100, True), (2 * DAY + 100, True), (2 * DAY, False)):
+        body = wire.Answers(
+            DAILY_MOOD.name, MOOD.version, TODAY, 1, (2,), 4.0, (NOON + 2 * DAY - behind) * 1000
+        )
+        device.send(device.record(NOON + 2 * DAY, body), anchored=anchored)
+    assert [(row.day - TODAY, row.study_day) for row in site.all(schema.answers)] == [(0, 1), (2, 3), (0, 1)]
 
 
 def test_answers_that_are_newer_than_a_restored_backup_are_scored_once_it_is_uploaded_again(site, tmp_path):

@@ -71,8 +71,9 @@ class Questionnaires:
         self._seen = None
         if asked.answered:
             raise InputError(_("that questionnaire has been answered already"))
+        days, now_ms = (window.day, window.study_day), round(self._time.now() * 1000)
         self._device.outbox.add(
-            wire.Answers(form.name, version, window.day, window.study_day, tuple(choices), form.high_from)
+            wire.Answers(form.name, version, *days, tuple(choices), form.high_from, now_ms)
         )
         asked.answered = True
         self._save()

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Table, select
 
 from emotide.measures import MEASURES
 from emotide.protocol import wire
+from emotide_hub.days import DAY
 from emotide_hub.questionnaires import instruments
 from emotide_hub.store import schema
 from emotide_hub.store.database import Row, insert_new
@@ -31,6 +32,7 @@ UNDOABLE = (
     schema.coverage,
     schema.bridges,
     schema.measures,
+    schema.answers,
 )
 # What a prompt repeats of another record, and so loses when that is taken back.
 _REPEATED = {"estimate": "guess", "report": "answer"}
@@ -76,6 +78,9 @@ class Records:
             row.update(zip(MEASURES, (value / wire.THOUSAND for value in row.pop("values")), strict=True))
         elif isinstance(body, wire.Answers):
             row["choices"] = _encode(body.choices).decode()
+            if certain and body.believed_ms is not None:
+                late = round((start_ms - body.believed_ms) / 1000 / DAY)
+                row.update(day=body.day + late, study_day=body.study_day + late)
         elif isinstance(body, wire.Prompt) and body.outcome == "not_me":
             row["guess"] = None
         self._rows[TABLES[type(body)]].setdefault((device, id), row)

@@ -167,12 +167,13 @@ class Answers(Packed, tag=10, frozen=True):
     name: ShortName
     instrument: Name  # its version
     day: Annotated[int, Meta(ge=0, lt=100_000)]  # local, since 1970, on which it was due
-    study_day: Count
+    study_day: Annotated[int, Meta(ge=1, lt=100_000)]
     # The place of the chosen option for each question, or None where it was skipped.
     choices: Annotated[
         tuple[Annotated[int, Meta(ge=0, lt=MAX_OPTIONS)] | None, ...], Meta(max_length=MAX_QUESTIONS)
     ]
     high_from: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None  # the study's at the time
+    believed_ms: Instant | None = None  # Unix time by the device, from which it worked out the days
 
 
 Body = (

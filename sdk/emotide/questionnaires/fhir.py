@@ -15,6 +15,7 @@ _WEIGHTS = ("itemWeight", "ordinalValue", "questionnaire-ordinalValue", "valuese
 _CHOICES, _NUMBERS = ("choice", "coding"), ("decimal", "integer", "quantity")
 # LOINC's own server leaves scores out. These answer codes, of the PHQ and GAD scales, always score the same.
 _LOINC_SCORES = {"LA6568-5": 0.0, "LA6569-3": 1.0, "LA6570-1": 2.0, "LA18938-3": 2.0, "LA6571-9": 3.0}
+_NEVER_COUNTS = "69722-7"  # the question that ends those scales, to whose answers some copies give weights
 
 
 class _Element(Struct, kw_only=True, rename="camel"):
@@ -162,6 +163,8 @@ class _Reader:
             raise InputError(f"{name} has no text")
         listed = item.answer_option or [_Answer(value_coding=each) for each in self._value_set(item, name)]
         options = tuple(self._option(answer, name) for answer in listed)
+        if any(code.code == _NEVER_COUNTS for code in item.code):
+            options = tuple(replace(option, score=None) for option in options)
         help = tuple(filter(None, (child.text.strip() for child in item.item)))
         return Question(item.link_id, item.words, options, tuple(self.said), help)
 

@@ -6,7 +6,9 @@ from emotide.errors import InputError
 from emotide.io import sheets
 from emotide.questionnaires.instrument import Instrument, Option, Question
 
-_NUMBER = re.compile(r"[+-]?(\d{1,9}([.,]\d{1,2}|\.\d*)?|\.\d+)")  # not 1,000, which has two readings
+_NUMBER = re.compile(
+    r"[+-]?(\d{1,9}([.,]\d{1,2}|\.\d*)?|\.\d+)([eE][+-]?\d\d?)?"
+)  # not 1,000, which has two readings
 
 
 def parse(data: bytes, title: str, name: str) -> Instrument:
@@ -16,20 +18,20 @@ def parse(data: bytes, title: str, name: str) -> Instrument:
         raise InputError(
             f"{name} needs the columns question, answer and score; missing: {', '.join(missing)}"
         )
-    asked: list[tuple[str, list[Option], list[str]]] = []
+    asked: dict[str, tuple[str, list[Option], list[str]]] = {}  # its text, options and instructions
     for row in sheet:
-        if row["question"] and not (asked and asked[-1][0] == row["question"]):
-            if any(text == row["question"] for text, _, _ in asked):
+        if (key := sheets.key(row["question"])) and key != next(reversed(asked), None):
+            if key in asked:
                 raise InputError(f"{name}, row {row.number}: keep the answers to one question together")
-            asked.append((row["question"], [], []))
+            asked[key] = row["question"], [], []
         if not asked:
             raise InputError(f"{name}, row {row.number}: the question is empty")
-        _, options, before = asked[-1]
+        _, options, before = next(reversed(asked.values()))
         options.append(Option(row["answer"], _score(row, name)))
         before += filter(None, [row["instructions"]])
     questions = (
         Question(f"q{number}", text, tuple(options), tuple(dict.fromkeys(before)))
-        for number, (text, options, before) in enumerate(asked, 1)
+        for number, (text, options, before) in enumerate(asked.values(), 1)
     )
     return Instrument(title, tuple(questions))
 
