@@ -1,4 +1,4 @@
-"""A year of a daily and a weekly questionnaire for 200 simulated participants, read in each way, on SQLite."""
+"""A year of a daily and a weekly questionnaire for 200 simulated participants, read in each way."""
 
 import random
 import tempfile
