@@ -1,10 +1,9 @@
 """Every table that the API, the download links and the data dictionary serve."""
 
-from emotide_hub.datasets import consents, devices, notes, records
+from emotide_hub.datasets import answers, consents, devices, notes, records
 from emotide_hub.datasets.dataset import Table
 from emotide_hub.flags import table as flags
 from emotide_hub.outcomes import stored as outcomes
-from emotide_hub.questionnaires import table as answers
 
 TABLES: dict[str, Table] = {
     table.name: table

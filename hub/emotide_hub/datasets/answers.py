@@ -6,10 +6,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from emotide.questionnaires.instrument import Option
+from emotide_hub.datasets import responses
 from emotide_hub.datasets.listing import Entry, listing
 from emotide_hub.datasets.selection import Selection
 from emotide_hub.days import to_date
-from emotide_hub.questionnaires import fhir, instruments
+from emotide_hub.questionnaires import instruments
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import answers
 
@@ -59,4 +60,4 @@ def _value(option: Option) -> float | str:
     return option.text if option.score is None else option.score
 
 
-TABLE = listing("answers", "Answers", _COLUMNS, _entries, names=_questions, fhir=fhir.resources)
+TABLE = listing("answers", "Answers", _COLUMNS, _entries, names=_questions, fhir=responses.resources)
