@@ -17,16 +17,22 @@ class Measure(NamedTuple):
 MEASURES = {
     "pitch_hz": Measure("Pitch", "Hz", 1, "The median pitch, in hertz."),
     "pitch_range_st": Measure(
-        "Pitch range", "semitones", 2, "From the 10th to the 90th percentile of a turn's pitch, in semitones."
+        "Pitch range",
+        "semitones",
+        2,
+        "Semitones from a turn's 10th to its 90th percentile, within 9 of the median.",
     ),
     "speech_rate": Measure("Speech rate", "syllables a second", 2, "Syllables a second, pauses included."),
-    "pause_share": Measure("Share of pauses", "", 3, "The part of the talk that is pauses, from 0 to 1."),
+    "pause_share": Measure(
+        "Share of pauses",
+        "",
+        3,
+        "The part of the talk that is 25 dB under its peak for over 0.1 s, from 0 to 1.",
+    ),
     "loudness_sd_db": Measure(
         "Loudness variation", "dB", 2, "The standard deviation of a turn's level, pauses aside, in dB."
     ),
-    "harmonicity_db": Measure(
-        "Harmonicity", "dB", 2, "The harmonics-to-noise ratio of voiced speech, in dB. Noise lowers it."
-    ),
+    "harmonicity_db": Measure("Harmonicity", "dB", 2, "The harmonics-to-noise ratio under 2 kHz, in dB."),
 }
 LONGEST_PAUSE = 2.0  # seconds; after a longer silence, the talk has stopped
 

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
 from emotide.errors import InputError
 from emotide.measures import MEASURES
@@ -11,6 +12,7 @@ from emotide.protocol import wire
 from emotide_agent.core import measures
 from emotide_hub.datasets.measures import daily
 from tests.agent.rig import EAGER, RATE, sentences
+from tests.agent.screen import serving, tap
 
 HOUR = 3600
 
@@ -118,3 +120,13 @@ def test_only_so_much_speech_is_measured_in_an_hour(enrolled, monkeypatch):
         assert [bool(one.measures) for one in talk(device, 2)] == [True, False]
         device.wait(HOUR)
         assert talk(device, 1)[0].measures
+
+
+def test_the_page_tells_the_wearer_and_only_their_tap_starts_measuring(enrolled, phone):
+    with serving(device := enrolled(voice_measures=True), online=False) as link:
+        phone.goto(link)
+        expect(phone.get_by_text(measures.NOTICE)).to_be_visible()
+        assert not device.agent.view.health.measuring
+        tap(phone, "I understand: start measuring")
+        expect(phone.get_by_text(measures.NOTICE)).to_be_hidden()
+        assert device.agent.view.health.measuring

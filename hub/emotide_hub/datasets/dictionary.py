@@ -6,7 +6,7 @@ from typing import Literal
 
 from emotide.measures import MEASURES
 
-Recorded = Literal["estimates", "reports", "prompts", "coverage"]
+Recorded = Literal["estimates", "reports", "prompts", "coverage", "measures"]
 CLASSES = "(each class)"
 WEIGHT, LOW, HIGH, CHARTED = "weight:", "low:", "high:", "charted:"  # before a class's name
 OUTCOMES = ("answered", "skipped", "not_me", "expired", "undone")
@@ -78,6 +78,16 @@ RAW: dict[Recorded, dict[str, str]] = {
         "reason": "More about the state, if the device gave it.",
         **_RECORD,
         **_ATTRIBUTED,
+    },
+    "measures": {
+        **_START,
+        "local": _WINDOW["local"],
+        "turns": "The number of turns measured. `start` is that of the last.",
+        "measured_seconds": "Their speech.",
+        **{name: measure.meaning for name, measure in MEASURES.items()},
+        "noise_db": "The background level, in dBFS.",
+        "method": "Only rows with the same one can be compared.",
+        **_RECORD,
     },
 }
 WINDOWS: dict[Recorded, dict[str, str]] = {

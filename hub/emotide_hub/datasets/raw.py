@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 from sqlalchemy import Row, select, tuple_
 
+from emotide.measures import MEASURES
 from emotide.protocol.wire import UNIT
 from emotide_hub.datasets.dataset import Dataset, Position, Rows
 from emotide_hub.datasets.dictionary import WEIGHT, Recorded, class_column
-from emotide_hub.days import iso
+from emotide_hub.days import clock, iso
 from emotide_hub.store import schema
 from emotide_hub.sync.sums import weights_of
 
@@ -79,5 +80,10 @@ _OWN_COLUMNS: dict[Recorded, Callable[[dict[str, Any]], dict[str, Any]]] = {
         "reason": record["reason"],
         "others_seconds": record["others_ms"] / 1000,
         "set_aside_seconds": record["set_aside_ms"] / 1000,
+    },
+    "measures": lambda record: {
+        "local": f"{clock(record['start'], record['utc_offset']):%Y-%m-%dT%H}:00",
+        "measured_seconds": record["speech_ms"] / 1000,
+        **{name: record[name] for name in ("turns", *MEASURES, "noise_db", "method")},
     },
 }

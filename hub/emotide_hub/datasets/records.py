@@ -1,6 +1,7 @@
 """The tables of what devices record: raw, or summed by hour or day."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row
@@ -27,3 +28,4 @@ ESTIMATES = _table("estimates", "Estimates", fhir=_observations, fhir_by=("day",
 REPORTS = _table("reports", "Self-reports")
 PROMPTS = _table("prompts", "Prompts")
 COVERAGE = _table("coverage", "Coverage")
+MEASURES = Table("measures", "Voice measures", {"raw": RAW["measures"]}, partial(raw.rows, "measures"))

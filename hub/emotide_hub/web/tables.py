@@ -12,6 +12,7 @@ TABLES: dict[str, Table] = {
         records.REPORTS,
         records.PROMPTS,
         records.COVERAGE,
+        records.MEASURES,
         answers.TABLE,
         outcomes.TABLE,
         flags.TABLE,

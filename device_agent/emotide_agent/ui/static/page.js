@@ -244,6 +244,8 @@ function render() {
   show("consent", hold === "consent");
   show("consent-changed", state.consented);
   write("consent-text", state.settings.consent_text);
+  show("measures", taking && state.measures_notice && !state.task);
+  write("measures-notice", _(state.measures_notice ?? ""));
   show("over", over);
   write("over-text", state.phone && hold === "withdrawn" ? _("You have withdrawn. Thank you.") : _(OVER[hold]));
   show("feelings", taking && hold !== "voice" && !state.task && (state.question || !(state.setup.offered && state.setup.last)));
@@ -319,6 +321,7 @@ function tellZone() {
 }
 
 $("agree").onclick = () => act("consent", { version: state.consent_version });
+$("acknowledge-measures").onclick = () => act("acknowledge_measures");
 $("skip").onclick = () => act("skip", { question: state.question });
 $("not-me").onclick = () => confirm(_("Delete what was heard, as someone else’s speech?")) && act("not_me", { question: state.question });
 $("start-voice").onclick = () => act("start_voice", { label: state.setup.todo[0] });

@@ -71,6 +71,7 @@ def view_study(request: Request, hub: TheHub, study: Study) -> Response:
         devices=len(active),
         confirmed=len(current) - unable,
         unable=unable,
+        measuring=sum(health.measuring for health in told),
         running=Counter((health.release.running, health.model or "") for health in told).most_common(),
         audience=shlex.quote(f"study:{study.name}"),
     )

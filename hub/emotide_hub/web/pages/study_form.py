@@ -22,7 +22,7 @@ NUMBERS = {
     "quiet_until": ("Until hour", 0, 23, True),
     "sync_seconds": ("Seconds between uploads", 0.1, 86_400, False),
 }
-_TICKS = ("hide_timeline", "allow_unverified", "cohort")
+_TICKS = ("hide_timeline", "allow_unverified", "voice_measures", "cohort")
 Classes = dict[str, str]  # what wearers see each one called; empty for its own name
 
 
