@@ -73,6 +73,22 @@ def false_flags(seeds):
         yield f"{name:60} {count:6.2f} +- {error:.2f}, {sad:.2f} for sadness up", goal and count > 1
 
 
+def voice(seeds):
+    print("With voice measures: their false flags in 6 months, and all of them (goal: 1 at most)")
+    for name in ("variation 0.5", "variation 0.5, rough speech"):
+        raised = [found(replace(FALSE_FLAGS[name][0], voice=True), seed) for seed in few(seeds)]
+        own, error = mean([sum(flag.measure == "voice" for flag in flags) for flags in raised])
+        count = mean([len(flags) for flags in raised])[0]
+        yield f"{name:60} {own:6.3f} +- {error:.3f}, of {count:.3f}", count > 1
+    for slowed, days in (3, 14), (4, 14), (6, 14):
+        scenario = replace(SHIFT, days=BASELINE + days, voice=True, slowed=slowed)
+        rate, error = mean(
+            [any(flag.label == "speech_rate" for flag in found(scenario, seed)) for seed in few(few(seeds))]
+        )
+        name = f"speech slower by {slowed} daily deviations, flagged within {days} days"
+        yield f"{name:60} {rate:6.1%} +- {error:.1%}", False
+
+
 def events(seeds):
     print("Wearers with any flag in the 14 days after")
     for name, scenario in EVENTS.items():
@@ -91,7 +107,7 @@ def main():
     parser.add_argument("--seed", type=int, default=2_000_000, help="the thresholds were set on lower seeds")
     arguments = parser.parse_args()
     seeds, met = range(arguments.seed, arguments.seed + arguments.wearers), True
-    for part in (detection, false_flags, events):
+    for part in (detection, false_flags, voice, events):
         for line, missed in part(seeds):
             print(f"  {line}{'  MISSED' * missed}", flush=True)
             met &= not missed

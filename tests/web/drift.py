@@ -9,7 +9,7 @@ from emotide_hub.flags import detection
 from emotide_hub.flags.history import WAKING_MS, History
 from emotide_hub.flags.teaching import Teaching
 from tests.fleet import CLASSES
-from tests.web.lives import daily_shares, wander
+from tests.web.lives import VOICE_DAY, daily_shares, daily_voice, wander
 
 BASELINE = 28
 SADNESS = CLASSES.index("sadness")
@@ -37,6 +37,8 @@ class Scenario:
     device: int | None = None  # which also hears half of the speech
     wild: int | None = None  # one day of 80% sadness
     told: bool = True  # if not, the hub is kept from knowing of the event: a control
+    voice: bool = False  # the study has voice measures, which the shift moves by `slowed`
+    slowed: float = 0.0  # day-to-day deviations by which the speech rate falls
 
 
 def counted(day, device, model, round, label, count, speech_ms, noise_db):
@@ -89,7 +91,22 @@ def history(scenario, seed):
                 if number:
                     key = day, device, *classifier.version, LABELS[index]
                     result.slices.append(counted(*key, number, int(speech_ms), noise))
+    if scenario.voice:
+        result.measures = list(_voice(scenario, result.slices, np.random.default_rng([seed, 2])))
     return result
+
+
+def _voice(scenario, slices, random):
+    """A room, a device and a wild day each move every measure by five of its day-to-day deviations."""
+    heard = {}
+    for day, device, *_, count, speech_ms, noise in (one[:8] for one in slices):
+        heard[day, device] = heard.get((day, device), 0) + np.array([count, speech_ms, noise])
+    values = daily_voice(random, scenario.days, scenario.spread / 0.5, rough=scenario.rough)
+    for (day, device), (count, speech_ms, noise) in heard.items():
+        faked = _since(day, scenario.room) or _since(day, scenario.device) or day == scenario.wild
+        moved = 5.0 * faked - scenario.slowed * _since(day, scenario.shift) * (np.arange(6) == 2)
+        today = values[day] + VOICE_DAY * (moved + 5 * random.normal(size=6) / count**0.5)
+        yield day, device, "1", count, speech_ms, *(speech_ms * np.r_[noise / count, 1000 * today])
 
 
 def found(scenario, seed):

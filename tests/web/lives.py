@@ -10,6 +10,8 @@ MODELS = ("default-3f9a1c", "default-b72e04")
 LIVELINESS = (0.3, 0.9, 1, 1, 1, 1.6, 1.3, 0.9, 0.9, 1, 1.2, 1.5, 1.5, 1, 0.6, 0.3)  # by hour from 07:00
 BODIES = [estimate(label) for label in (*CLASSES, None)]
 TALLY = dict(zip(CLASSES, (80, 150, 100, 670), strict=True))
+# A voice's measures, and their deviation from day to day. Both are assumed: no corpus has months of a life.
+VOICE, VOICE_DAY = np.array([[180, 6, 3.8, 0.2, 6.5, 11], [6, 0.45, 0.15, 0.02, 0.2, 0.7]])
 
 
 def wander(random, days, spread):
@@ -29,6 +31,19 @@ def daily_shares(random, sadness, spread):
     anger, happiness, sad = varied(0.08), varied(0.15), varied(np.asarray(sadness))
     room = np.minimum(1, 0.99 * (1 - sad) / (anger + happiness))
     return np.stack([anger * room, happiness * room, sad, 1 - sad - (anger + happiness) * room], axis=1)
+
+
+def daily_voice(random, days, spread=1.0, *, rough=False):
+    """[day, measure]. Some wearers vary more than others, and a rough voice has odd days."""
+    variation = np.stack([wander(random, days, spread * random.lognormal(0, 0.3)) for _ in VOICE], axis=1)
+    return VOICE + VOICE_DAY * variation * (random.lognormal(0, 0.4, (days, 1)) if rough else 1)
+
+
+def hourly_measures(first, voice):
+    """(start, body) for each waking hour of the days from `first` on, one for each row of `voice`."""
+    for day, values in enumerate(voice, first):
+        body = wire.Measures(20, 60_000, -55, "1", tuple(round(value * wire.THOUSAND) for value in values))
+        yield from ((day * DAY + hour * 3600 + 3000, body) for hour in range(7, 23))
 
 
 def life(

@@ -1,4 +1,4 @@
-"""Flags for an emotion's share, for minutes of speech and for self-reports, each with its sentence."""
+"""Flags for shares, minutes of speech, self-reports and voice measures, each with its sentence."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,14 +7,16 @@ from typing import Literal
 
 import numpy as np
 
+from emotide.measures import MEASURES
 from emotide.share import NOISE, possible
 from emotide_hub.days import spoken
+from emotide_hub.flags import voice
 from emotide_hub.flags.history import History
 from emotide_hub.flags.scales import bounded, expit
 from emotide_hub.flags.series import DailySeries
 from emotide_hub.flags.shifts import LEAST_BASELINE, WINDOWS, Comparison, Integers, Rule, Shift
 
-Measure = Literal["share", "minutes", "reports"]
+Measure = Literal["share", "minutes", "reports", "voice"]
 WATCHED = "sadness"
 # One false flag in six months is the allowance for all measures together. A rise in sadness gets most of it.
 _KEEN, _KEEN_REPORTS, _STRICT = 2.57, 3.2, 3.9  # standard errors
@@ -33,7 +35,7 @@ DAYS_NEEDED = LEAST_BASELINE + min(WINDOWS)
 @dataclass(frozen=True)
 class Flag:
     measure: Measure
-    label: str  # empty for minutes
+    label: str  # a class or a voice measure; empty for minutes
     direction: int
     since: int  # local days
     until: int  # the last that is known to be shifted
@@ -60,6 +62,8 @@ class Flag:
     def title(self) -> str:
         if self.untaught:
             return f"Possible {'rise' if self.direction > 0 else 'fall'} in {self.label}"
+        if self.measure == "voice":
+            return f"{MEASURES[self.label].title} {'up' if self.direction > 0 else 'down'}"
         what = {"share": self.label, "minutes": "speech", "reports": f"self-reported {self.label}"}[
             self.measure
         ]
@@ -81,6 +85,10 @@ def find(history: History) -> Findings:
     }
     comparable = sum((one.count for one in methods.values()), np.zeros(len(usable), np.int64))
     flags = [*_shares(series, methods, history), *_minutes(series), *_reports(series)]
+    flags += [
+        _flag(series, "voice", name, shift, MEASURES[name].title, change)
+        for name, shift, change in voice.shifts(history)
+    ]
     flags = [flag for flag in flags if not _mirrors(flag, flags)]
     return Findings(sorted(flags, key=lambda flag: -flag.raised), _blind(series, comparable))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from emotide.measures import MEASURES
 from emotide.protocol.wire import Bridge
 from emotide_hub import days
 from emotide_hub.datasets.windows import on_days, total
@@ -30,6 +31,7 @@ class History:
     waking_ms: dict[int, int] = field(default_factory=dict)  # by day: listened in WAKING_HOURS
     reports: Sequence[tuple[int, str]] = ()  # day, label
     taught: Mapping[tuple[int, str], Teaching] = field(default_factory=dict)  # by device and class
+    measures: Sequence[Sequence[Any]] = ()  # day, device, method and the sums of the table measure_days
 
 
 def load(connection: Connection, participant: int, first: int, last: int) -> History:
@@ -58,8 +60,18 @@ def load(connection: Connection, participant: int, first: int, last: int) -> His
     )
     bridged = [(device, Bridge(*fields)) for device, *fields in connection.execute(links)]
 
-    begins = min([*(row[0] for row in slices), *listened, *(day for day, _ in told)], default=last)
-    return History(begins, last, slices, bridged, listened, told, teaching.load(connection, participant))
+    voice = schema.measure_days.c
+    query = select(*voice["day", "device", "method", "turns", "speech_ms", "noise_db", *MEASURES])
+    query = query.where(voice.participant == participant, voice.day.between(first, last), voice.certain)
+    measures = connection.execute(query).all()
+
+    begins = min(
+        [*(row[0] for row in measures), *(row[0] for row in slices), *listened, *(day for day, _ in told)],
+        default=last,
+    )
+    return History(
+        begins, last, slices, bridged, listened, told, teaching.load(connection, participant), measures
+    )
 
 
 def waking(connection: Connection, participant: int, first: int, last: int) -> dict[int, int]:
@@ -73,10 +85,14 @@ def waking(connection: Connection, participant: int, first: int, last: int) -> d
 
 def sums(connection: Connection, participant: int, today: int) -> list[int]:
     """Numbers that change whenever the records from before `today` do."""
-    speech, listening = schema.speech_days.c, schema.coverage_days.c
+    speech, listening, voice = schema.speech_days.c, schema.coverage_days.c, schema.measure_days.c
     queries = [
         select(total(column)).where(table.participant == participant, table.day < today)
-        for table, column in ((speech, speech.estimates), (listening, listening.duration_ms))
+        for table, column in (
+            (speech, speech.estimates),
+            (listening, listening.duration_ms),
+            (voice, voice.turns),
+        )
     ]
     for table in (schema.reports.c, schema.prompts.c, schema.bridges.c):
         earlier = table.start + 60 * table.utc_offset < today * days.DAY

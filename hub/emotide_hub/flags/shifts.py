@@ -31,6 +31,7 @@ class Rule:
     rise: float = np.inf  # standard errors
     fall: float = np.inf
     usual: bool = True  # `spread` is also the likeliest; otherwise only the participant's own days can tell
+    shortest: int = 0  # days of the shortest window that may raise a flag
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Comparison:
         spreads = np.full(len(values), rule.spread) if rule.usual else np.sqrt(variance)
         scored = [self._scores(values, sampling, drift, variance, length) for length in WINDOWS]
         scores, sustained = (np.stack(part, axis=1) for part in zip(*scored, strict=True))
+        sustained &= np.array(list(WINDOWS)) >= rule.shortest
         for direction, threshold in ((1, rule.rise), (-1, rule.fall)):
             evidence = np.where(sustained, direction * scores - list(WINDOWS.values()), 0).max(axis=1)
             # An episode ends once the evidence has faded, so a flag neither repeats nor hides the next.
