@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, select
 
 from emotide.errors import InputError
 from emotide_hub.days import DAY
@@ -21,7 +21,7 @@ class TooManyAttempts(InputError):
 class Limit(NamedTuple):
     of: ColumnElement[bool]
     most: int
-    seconds: float = LIMIT_SECONDS  # a day at most
+    seconds: float = LIMIT_SECONDS  # up to a day for codes
 
 
 def password(hub: Hub, name: str, address: str) -> None:
@@ -57,7 +57,9 @@ def _count(hub: Hub, name: str, address: str, limits: tuple[Limit, ...], refusal
     """Counted before it is tried, so that a burst of parallel guesses is limited too."""
     now = hub.now()
     with hub.write() as connection:
-        connection.execute(delete(sign_in_attempts).where(_attempts.at < now - DAY))
+        # Typed names go soon, since people type passwords into the wrong box.
+        oldest = case((_attempts.name == _attempts.address, now - DAY), else_=now - LIMIT_SECONDS)
+        connection.execute(delete(sign_in_attempts).where(_attempts.at < oldest))
         add = insert(sign_in_attempts).values(name=name, address=address, at=now)
         attempt = connection.scalar(add.returning(_attempts.id))
     with hub.write() as connection:
