@@ -95,17 +95,11 @@ def simulated(cohort: Cohort) -> list[Speech]:
     return found
 
 
-def strangers(prior: Population, ordinary: int) -> list[Speech]:
-    """Simulated ordinary speech of any wearers that the prior expects, who vary far more than a corpus's."""
-    rng, (views, _, size) = np.random.default_rng(0), prior["centres"].shape
-    mixing = np.linalg.inv(np.linalg.cholesky(prior["offset_precision"]))
-    offsets = rng.standard_normal((TURNS, views, 1, size)) @ mixing
-    points = (
-        prior["centres"][:, [ordinary]] + offsets + rng.standard_normal((TURNS, views, MOST_SCORED, size))
-    )
-    rows = (points @ np.linalg.inv(prior["whitening"])).swapaxes(1, 2).reshape(TURNS, MOST_SCORED, -1)
-    rows = np.pad(rows, ((0, 0), (0, 0), (0, 1))).astype(np.float32)
-    return [Speech(one, np.full(MOST_SCORED, ordinary)) for one in rows]
+def talk(prior: Population, ordinary: int) -> Speech:
+    """Simulated everyday neutral speech, which varies far more than a corpus's."""
+    mean, *axes = prior["talk"]
+    views = mean + np.random.default_rng(0).standard_normal((RESAMPLES, len(axes))) @ np.array(axes)
+    return Speech(views.astype(np.float32), np.full(RESAMPLES, ordinary))
 
 
 def interval(groups: Sequence[Array]) -> tuple[float, float, float]:

@@ -152,7 +152,6 @@ class _Refit:
         heard.append(self._hear(speakers, taught, temper=temper) if recorded else None)
         corrections = np.stack([calibration.correction(one, ordinary) for one in heard])
         population = self._without(None) | {"temper": temper, "corrections": corrections}
-        anyone = [(population, speech) for speech in heldout.strangers(self.prior, slot)]
-        for talk in (heard[:2], [self._hear(anyone, reports) for reports in (none, calm)]):
-            limits = calibration.abstention(limits, self.classes, *talk)
-        return population, limits
+        limits = calibration.abstention(limits, self.classes, *heard[:2])
+        everyday = self._hear([(population, heldout.talk(self.prior, slot))], none)
+        return population, calibration.abstention(limits, self.classes, everyday, None)

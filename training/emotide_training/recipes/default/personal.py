@@ -5,6 +5,8 @@ wearer's own way with that class, and unit noise. `prepare` infers the middle tw
 form. ASPF rounds then tune the metric and the head. Any leading axes run over wearers.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -20,6 +22,7 @@ from emotide_training.siamese import MASKED
 FEATURES = 64 + STATES + HEAD
 VIEWS, SIZE = 2, 48
 HIDDEN = 128  # units that undo what rooms and noise do to the features
+TALK_AXES = 15
 OUTLIER = 6.0  # standard deviations, at which a feature is cut off
 INTENSITY = 0.15  # variance of an emotion's strength, as a share of its squared distance from neutral
 TAILS = 20.0  # degrees of freedom of the noise
@@ -43,6 +46,7 @@ class PersonalModel(Network):
     leaning: Tensor  # toward neutral, until that has a report
     into: Tensor  # [features + 1, hidden]
     mending: Tensor  # [hidden, views * size]
+    talk: Tensor  # [1 + axes, views * size + 1]: the mean of everyday neutral speech, and how it varies most
     # Only a refit sets these two.
     whitening: Tensor  # [views, size, size]: makes a population's noise alike in all directions
     corrections: (
@@ -61,6 +65,7 @@ class PersonalModel(Network):
         self.register_buffer("leaning", torch.zeros(1))
         self.register_buffer("into", torch.zeros(FEATURES + 1, HIDDEN))
         self.register_buffer("mending", torch.zeros(HIDDEN, VIEWS * SIZE))
+        self.register_buffer("talk", torch.zeros(1 + TALK_AXES, VIEWS * SIZE + 1))
         self.register_buffer("whitening", torch.eye(SIZE).repeat(VIEWS, 1, 1))
         self.register_buffer("corrections", torch.zeros(3, SLOTS, SLOTS))
         self.weighing = Weighing()
@@ -80,6 +85,17 @@ class PersonalModel(Network):
         mended = self.disturbances(standard) @ self.mending
         return torch.cat(
             [standard @ self.projection + mended, mended.square().mean(1, keepdim=True).sqrt()], 1
+        )
+
+    def describe_talk(self, corpora: Sequence[Tensor]) -> None:
+        """From each corpus's features of neutral speech. A refit keeps it from getting emotions."""
+        views = [self.views(features) for features in corpora if len(features)]
+        mean = torch.stack([rows.mean(0) for rows in views]).mean(0)
+        variances, axes = torch.linalg.eigh(
+            sum((rows - mean).T @ (rows - mean) / len(rows) for rows in views)
+        )
+        self.talk = torch.cat(
+            [mean[None], (axes * (variances / len(views)).clamp(min=0).sqrt()).T[-TALK_AXES:]]
         )
 
     def project(self, features: Tensor) -> tuple[Tensor, Tensor]:

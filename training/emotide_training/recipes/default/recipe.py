@@ -72,6 +72,7 @@ def fit(
 ) -> dict[str, Any]:
     """Actors, readers and learners, seen and unseen; after the seen ones come the dialogues."""
     model = population.fit(*seen)
+    model.describe_talk([talk.clean[talk.emotions == material.NEUTRAL] for talk in seen[1:]])
     # The classes' centres owe nothing to the dialogues, so those can stand for an unheard language.
     limits, scores = calibration.calibrate(model, unseen[0], unseen[1], seen[3], unseen[2])
     plain, unheard = (
