@@ -14,10 +14,6 @@ def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor)
     """`rows` are a few feature vectors to trace and verify with; a step takes `pairs` pairs."""
     network.eval()
     generator, parts, given = torch.Generator().manual_seed(0), {}, {}
-
-    def moved(values: Tensor) -> Tensor:
-        return values + 0.01 * torch.randn(len(values), generator=generator)
-
     if population := network.population():
         views = graphs.convert(
             graphs.Function(network, network.views), {"features": rows}, ["views"], "features"
@@ -30,12 +26,14 @@ def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor)
     classes = (torch.arange(SLOTS) < class_count).float()
     weights = network.flat_weights()
     reports = [(rows, labels), (rows[:1], labels[:1]), (rows[:1] * 0, labels[:1] * 0)]
-    cases = [(*report, *map(moved, given.values())) for report in reports]
+    # Moved evenly, since noise would leave a precision matrix without an inverse.
+    cases = [(*report, *(1.02 * values + 0.002 for values in given.values())) for report in reports]
     with torch.no_grad():
         prepared = [preparing(*case) for case in cases]
         context, inputs = prepared[0]
         found = network.classify_with(rows, weights, context, classes)
     left, right = torch.randint(len(rows), (2, pairs), generator=generator)
+    moved = weights + 0.01 * torch.randn(len(weights), generator=generator)
 
     personal = {"weights": weights, "context": context, "classes": classes}
     batch = {
@@ -62,7 +60,7 @@ def personal_parts(network: Network, class_count: int, pairs: int, rows: Tensor)
     )
 
     # Other values than the traced ones show that none of them was frozen into a graph.
-    others = [(moved(weights), context, classes) for context, _ in prepared]
+    others = [(moved, context, classes) for context, _ in prepared]
     graphs.verify("prepare", prepare, preparing, cases)
     graphs.verify(
         "classify", classify, network.classify_with, [(r, *o) for r in (rows, rows[:1]) for o in others]
