@@ -97,6 +97,13 @@ def main():
                 device.reach(number := publish(served.hub, moved, "all"), "set-up")
                 set_up(device, microphone, speech)
                 device.reach(number, "probation")
+            with watched(agent, peaks, "while it is compared"):
+                microphone.play(np.tile(speech, 2))
+            with watched(agent, peaks, "at an answer then"):
+                for label in device.settings.classes:
+                    microphone.play(speech)
+                    device.tap("answer", label=label)
+                eventually(lambda: device.standing(number).reports)
             with watched(agent, peaks, f"during {MORE} more"):
                 for number in range(MORE):
                     device.take(bundles.changed(base=moved, name=f"more{number}"))

@@ -30,6 +30,7 @@ def running(hub, bundle, code="P001"):
     device.send(health=wire.Health(model=bundle.id))
 
 
+REFIT = {"uar_0_reports": 80.0, "uar_low_0_reports": 75.0, "chance": 25.0}
 OLD = {"scores": {"uar_0_reports": 70.0}, "measured_on": "actors"}
 
 
@@ -43,7 +44,8 @@ OLD = {"scores": {"uar_0_reports": 70.0}, "measured_on": "actors"}
         ({"scores": {"uar_unseen_speakers": 60.0}}, None),
         ({"scores": {"uar_0_reports": 60.0}, "measured_on": "actors"}, "60.0, against 70.0 for old-"),
         ({"scores": {"uar_0_reports": 68.0}, "measured_on": "actors"}, None),
-        ({"scores": {"uar_0_reports": 80.0, "base_uar_0_reports": 90.0}}, "80.0, against 90.0"),
+        ({"scores": REFIT | {"gain_0_reports": -2.0}}, "2.0 points of UAR worse"),
+        ({"scores": REFIT | {"gain_0_reports": 2.0}}, None),
     ],
 )
 def test_what_needs_force(hub, facts, objection):

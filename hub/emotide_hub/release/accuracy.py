@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from emotide.bundle.archive import Bundle
+from emotide.population.refit import fault
 from emotide_hub.release import models
 from emotide_hub.wording import counted
 
@@ -66,17 +67,19 @@ def compare(connection: Connection, bundle: Bundle, fleet: Iterable[Row[Any]]) -
 
 def _alone(bundle: Bundle) -> str | None:
     scores = measured(bundle)
-    chance = bundle.manifest.scores.get("chance", 100 / len(bundle.manifest.classes))
+    chance = 100 / len(bundle.manifest.classes)
     if not scores:
         return "it carries no measured accuracy"
+    if bundle.manifest.scores.keys() >= {"chance", "uar_low_0_reports", "gain_0_reports"}:
+        return fault(bundle.manifest)
     if (best := max(scores.values())) < chance + ABOVE_CHANCE:
         return f"it scores {best:.1f}, where chance is {chance:.1f}"
-    return _lower(scores, measured(bundle, "base_"), PLAINLY, "the model that it was refitted from")
+    return None
 
 
 def _against(bundle: Bundle, rival: Bundle) -> str | None:
     if bundle.manifest.base == rival.id:
-        return None  # `_alone` has compared the two on the same speakers
+        return _lower(measured(bundle), measured(bundle, "base_"), PLAINLY, rival.id)
     if rival.manifest.base == bundle.id:
         return _lower(measured(rival, "base_"), measured(rival), PLAINLY, rival.id)
     if bundle.manifest.measured_on and bundle.manifest.measured_on == rival.manifest.measured_on:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from emotide.protocol import wire
 from emotide_hub.enrolment import devices
@@ -18,10 +18,10 @@ def active(connection: Connection, study: int) -> list[Row[Any]]:
     return list(connection.execute(own.where(progress.ACTIVE)))
 
 
-def coming(connection: Connection, study: int) -> int:
+def coming(connection: Connection, study: int, *among: ColumnElement[bool]) -> int:
     """The release that the study's next device would get, or 0."""
     of_study = releases.c.number.in_(select(release_studies.c.release).filter_by(study=study))
-    live = select(func.max(releases.c.number)).where(releases.c.halted.is_(None))
+    live = select(func.max(releases.c.number)).where(releases.c.halted.is_(None), *among)
     return connection.scalar(live.where(releases.c.everyone | of_study)) or 0
 
 

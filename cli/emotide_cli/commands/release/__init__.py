@@ -8,6 +8,7 @@ from emotide_cli import actions
 
 ACTIONS = {
     "publish": ("publish", "sign a bundle, and offer it to devices"),
+    "candidate": ("publish", "write the model that a study's contributions give, to sign elsewhere"),
     "status": ("status", "show how each release is getting on, and which device runs what"),
     "widen": ("steer", "offer a release to more devices"),
     "halt": ("steer", "offer a release to no more devices"),
@@ -42,8 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     option("status", "number", type=int, nargs="?", metavar="NUMBER", help="list this release's devices")
     option("key", "file", **file, help="made unless it exists")
-    on_hub = "publish status widen halt rollback rotate"
+    on_hub = "publish candidate status widen halt rollback rotate"
     option(on_hub, "--data", type=Path, required=True, metavar="DIR", help="the hub's folder")
+    option("candidate", "--study", required=True, metavar="NAME")
+    option("candidate", "--out", **file, required=True, help="where the bundle goes")
     option("publish widen", "--to", required=True, metavar="WHO", help=WHO)
     option("publish rollback rotate", "--key", **file, help="the signing key, if it is kept off the hub")
     option("publish rotate", "--signature", **file, help="from 'emotide release sign', in place of a key")

@@ -1,15 +1,18 @@
-"""Sign a bundle, and offer it to devices."""
+"""Sign a bundle, and offer it to devices; or make one from a study's contributions."""
 
 import argparse
 import sys
 
 from emotide.errors import InputError
+from emotide.io.files import write_private
 from emotide.model import load_bundle
 from emotide.protocol import signing
 from emotide_cli.actions import say
 from emotide_cli.commands.hub.folder import open_hub
 from emotide_cli.commands.release.offline import terms
-from emotide_hub.release import rollout
+from emotide_hub.enrolment import studies
+from emotide_hub.release import accuracy, classes, rollout
+from emotide_hub.release.candidate import build, makings
 from emotide_hub.staff import audit
 from emotide_hub.wording import counted
 
@@ -22,9 +25,7 @@ def publish(arguments: argparse.Namespace) -> int | None:
     chosen, bundle = terms(arguments), load_bundle(arguments.bundle)
     with open_hub(arguments.data, new=True) as hub:
         devices, strangers, comparison = rollout.preview(hub, bundle, arguments.to)
-        say("Measured accuracy, as UAR in percent:")
-        for line in comparison.lines:
-            say(f"  {line.model}, {line.role}: {line.figures}")
+        _show(comparison)
         if strangers:
             say(
                 f"{bundle.id} has a new feature space for {strangers} of {devices} devices, and "
@@ -48,3 +49,20 @@ def publish(arguments: argparse.Namespace) -> int | None:
         audit.record_command(hub, "publish release", f"release {number}", detail)
     print(f"Release {number}, {bundle.id}, is offered to {counted(devices, 'device')}.")
     return None
+
+
+def candidate(arguments: argparse.Namespace) -> None:
+    with open_hub(arguments.data) as hub:
+        with hub.read() as connection:
+            study = studies.find(connection, arguments.study)
+            bundle = build(connection, makings(connection, study))
+            _show(accuracy.compare(connection, bundle, classes.active(connection, study.id)))
+        write_private(arguments.out, bundle.to_bytes())
+        audit.record_command(hub, "write candidate", study.name, bundle.id)
+    print(f"Wrote {bundle.id} to {arguments.out}.")
+
+
+def _show(comparison: accuracy.Comparison) -> None:
+    say("Measured accuracy, as UAR in percent:")
+    for line in comparison.lines:
+        say(f"  {line.model}, {line.role}: {line.figures}")
