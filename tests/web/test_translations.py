@@ -8,10 +8,11 @@ from babel.messages.pofile import read_po
 from emotide.protocol import wire
 from emotide_hub.backup.archive import back_up
 from emotide_hub.backup.restore import restore
-from emotide_hub.enrolment import languages, participants, studies
+from emotide_hub.enrolment import invitations, languages, participants, studies
 from emotide_hub.store import schema
 from emotide_hub.store.hub import Hub
 from emotide_hub.translation import po
+from tests.fleet import Device
 from tests.pseudo import filled, pseudo
 from tests.web.site import Visitor, text_of
 
@@ -40,7 +41,7 @@ def test_the_template_holds_the_studys_texts_and_the_languages_plurals(template)
     ids = [message.id for message in made][1:]
     assert ids[:4] == [CONSENT, "Ward 4", "Cross", "happiness"]
     assert b"-format" not in template.partition(b"Ward 4")[0]
-    assert {"I agree", "Getting ready", "that question has expired", "this invite has expired"} < set(ids)
+    assert {"I agree", "Getting ready", "that question has expired", "Welcome"} < set(ids)
     assert ("{n} day", "{n} days") in ids and made.num_plurals == 6 and "emotide" not in ids
 
 
@@ -158,6 +159,14 @@ def test_a_participant_is_given_a_language_that_their_study_has(site, template, 
     assert site.admin.submit(f"{PATH}/remove", language="ar").is_redirect and not site.all(
         schema.translations
     )
+
+
+def test_the_reason_for_refusing_an_invite_is_translated_whole(site, template):
+    upload(site, filled(template))
+    device = Device(site.hub)
+    site.hub.now.time += invitations.SECONDS + 1
+    reason = device.ask(wire.Enrol(device.invite.secret)).reason
+    assert catalogue(site).say(reason) == pseudo("this invite has expired; ask for a new one")
 
 
 def test_a_phone_that_has_not_joined_gets_the_agents_texts_and_none_of_the_studys(site, template):

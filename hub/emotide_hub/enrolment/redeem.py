@@ -19,14 +19,14 @@ def enrol(hub: Hub, connection: Connection, device: Row[Any], key: bytes, reques
     if not hmac.compare_digest(hashlib.sha256(request.secret).digest(), device.invite_hash):
         raise Rejected("forged")
     if device.public_key not in (None, key):
-        return _("this invite has been used by another device")
+        return _("this invite has been used by another device; ask for a new one")
     if device.order != "run":
-        return _("this invite was cancelled")
+        return _("this invite was cancelled; ask for a new one")
     if device.public_key == key:
         return None
     now = hub.now()
     if now > device.invite_expires_at:
-        return _("this invite has expired")
+        return _("this invite has expired; ask for a new one")
 
     # `device` is older than an enrolment earlier in this transaction.
     since = device.enrolled_at or now  # the simulator sets it beforehand
@@ -34,7 +34,7 @@ def enrol(hub: Hub, connection: Connection, device: Row[Any], key: bytes, reques
         schema.devices.update().filter_by(id=device.id, order="run").values(public_key=key, enrolled_at=since)
     )
     if not connection.execute(claim).rowcount:
-        return _("this invite was cancelled")
+        return _("this invite was cancelled; ask for a new one")
     columns = schema.devices.c
     spare = columns.replaces.is_(None) | (columns.replaces == device.replaces)  # not those for another device
     devices.order_erasure(

@@ -138,7 +138,7 @@ class _Round:
     def _enrol(self, device: Row[Any], key: bytes, request: wire.Enrol) -> wire.Answer:
         if reason := redeem.enrol(self.hub, self.connection, device, key, request):
             self.refused[device.id, "invite"] += 1
-            return wire.Refusal(f"{reason}; ask for a new one")
+            return wire.Refusal(reason)
         self.changed.add(device.id)
         password = logins.password(self.hub, device.name) if self.hub.config.issues_logins else None
         return wire.Welcome(password, self._desired(device, device.version))
