@@ -97,5 +97,4 @@ class Selection:
 
 
 def study_classes(connection: Connection, study: int) -> tuple[str, ...]:
-    stored = connection.execute(select(schema.studies.c.settings).filter_by(id=study)).scalar_one()
-    return studies.settings(stored).classes
+    return studies.settings_of(connection, study).classes

@@ -51,9 +51,8 @@ def of(connection: Connection, people: Sequence[Row[Any]], now: float) -> list[C
 
 
 def in_force(connection: Connection, study: int, language: str | None) -> str:
-    stored = connection.execute(select(schema.studies.c.settings).filter_by(id=study)).scalar_one()
     catalogue = languages.catalogue(connection, study, language)
-    return languages.translated(studies.settings(stored), catalogue).consent_version
+    return languages.translated(studies.settings_of(connection, study), catalogue).consent_version
 
 
 def texts(connection: Connection, versions: set[str]) -> dict[str, Text]:

@@ -18,6 +18,10 @@ def settings(stored: Mapping[str, Any]) -> wire.Settings:
     return msgspec.convert(stored, wire.Settings)
 
 
+def settings_of(connection: Connection, study: int) -> wire.Settings:
+    return settings(connection.scalars(select(schema.studies.c.settings).filter_by(id=study)).one())
+
+
 def names(connection: Connection) -> list[str]:
     return list(connection.scalars(select(schema.studies.c.name).order_by(schema.studies.c.id)))
 

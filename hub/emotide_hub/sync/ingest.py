@@ -77,7 +77,7 @@ class _Round:
         self.records = Records()
         self.stored: dict[Table, list[dict[str, Any]]] = {}
         self.contacts: list[dict[str, Any]] = []
-        self.settings: dict[int, wire.Settings] = {}
+        self.settings_of = functools.cache(functools.partial(studies.settings_of, connection))
 
     @functools.cached_property
     def epoch(self) -> int:
@@ -227,14 +227,11 @@ class _Round:
         return wire.Reply(round(self.now * 1000), self.epoch, device.turn, False, [], [], desired)
 
     def _desired(self, device: Row[Any], version: int) -> wire.Desired:
-        if device.study not in self.settings:
-            query = select(schema.studies.c.settings).filter_by(id=device.study)
-            self.settings[device.study] = studies.settings(self.connection.execute(query).scalar_one())
         ends_ms = None if device.ends_at is None else round(device.ends_at * 1000)
         offer = offers.offer_for(self.connection, device)
         plan = plans.plan(self.connection, device.study, device.participant)
         catalogue = languages.catalogue(self.connection, device.study, device.language)
-        settings = languages.translated(self.settings[device.study], catalogue)
+        settings = languages.translated(self.settings_of(device.study), catalogue)
         return wire.Desired(version, device.order, settings, ends_ms, offer, plan, catalogue=catalogue)
 
     def _update(self, device: Row[Any], **values: Any) -> None:

@@ -10,7 +10,6 @@ from sqlalchemy import Connection, func, select
 
 from emotide.errors import InputError
 from emotide.language import Catalogue, plain
-from emotide.protocol import wire
 from emotide_hub.enrolment import consents, devices, languages, studies
 from emotide_hub.questionnaires import plans
 from emotide_hub.store import schema
@@ -35,7 +34,7 @@ class Progress(NamedTuple):
 
 def texts(connection: Connection, study: int) -> list[Text]:
     """The study's own, then the agent's. Each has its place as a translator should know it."""
-    settings = _settings(connection, study)
+    settings = studies.settings_of(connection, study)
     own = [(settings.consent_text, "consent text"), (settings.crisis_contact, "crisis contact")]
     own += [(settings.class_names.get(label, label), "class name") for label in settings.classes]
     own += [(text, "questionnaire") for text in plans.texts(connection, study)]
@@ -109,10 +108,6 @@ def published(hub: Hub) -> dict[str, Callable[[], bytes]]:
     with hub.read() as connection:
         listed = connection.execute(select(translations.c.study, translations.c.language))
         return {f"languages/{languages.address(*row)}": partial(read, *row) for row in listed}
-
-
-def _settings(connection: Connection, study: int) -> wire.Settings:
-    return studies.settings(connection.scalars(select(schema.studies.c.settings).filter_by(id=study)).one())
 
 
 def _readers(connection: Connection, study: int, language: str) -> int:

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import jinja2
-
 from emotide.io.tables import write_csv
 from emotide_training.evaluation.figures import Figure
 from emotide_training.evaluation.runner import EVERYONE, Evaluation
+from emotide_training.templates import TEMPLATES
 
 
 def rows(evaluation: Evaluation) -> Iterator[dict[str, object]]:
@@ -38,13 +37,7 @@ def rows(evaluation: Evaluation) -> Iterator[dict[str, object]]:
 def write(evaluation: Evaluation, out: Path) -> None:
     with (out / "results.csv").open("w", encoding="utf-8") as stream:
         write_csv(rows(evaluation), stream)
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("emotide_training", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    page = pages.get_template("evaluation/report.html").render(vars(evaluation), isnan=math.isnan)
+    page = TEMPLATES.get_template("evaluation/report.html").render(vars(evaluation), isnan=math.isnan)
     (out / "report.html").write_text(page, encoding="utf-8")
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import matplotlib as mpl
 import numpy as np
 
@@ -13,6 +12,7 @@ from emotide_training.study import figures, settings, summary
 from emotide_training.study.methods import METHODS
 from emotide_training.study.result import Result, f1, uar
 from emotide_training.study.runner import Study
+from emotide_training.templates import TEMPLATES
 
 _MISS_COLUMNS = ("path", "speaker", "label", "taken_for", "wrong", "scored")
 
@@ -36,14 +36,8 @@ def _page(study: Study, misses: list[summary.Miss]) -> str:
     active = by_protocol.pop("active", [])
     with mpl.rc_context(figures.STYLE):
         sections = [_few_shot(results, baselines) for results in by_protocol.values()]
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("emotide_training", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
     used = {METHODS[name].module for name in study.plan.methods}
-    return pages.get_template("study/report.html").render(
+    return TEMPLATES.get_template("study/report.html").render(
         study=study,
         plan=study.plan,
         methods=METHODS,
