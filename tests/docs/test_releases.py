@@ -27,7 +27,7 @@ def test_a_device_is_offered_what_each_example_says(tmp_path):
             """The key that the device then trusts, and the release that it is offered."""
             shell(script, tmp_path)
             offer = device.hello().desired.offer
-            (trusted,) = signing.follow(offer.rotations, device.invite.signers, hub.fleet)
+            (trusted,) = signing.trust(device.invite.signers, hub.fleet).follow(offer.rotations).signers
             release = signing.verify(offer.release, signing.Release, [trusted], hub.fleet)
             return trusted, release.number, release.rollback
 

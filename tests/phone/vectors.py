@@ -122,7 +122,7 @@ def signatures():
         ([rotation], signing.sign(release, new)),
         ([rotation], good),
     ]:
-        trusted = signing.follow(rotations, [bytes(old.verify_key)], FLEET)
+        trusted = signing.trust([bytes(old.verify_key)], FLEET).follow(rotations).signers
         try:
             number = signing.verify(signed, signing.Release, trusted, FLEET).number
         except InputError:

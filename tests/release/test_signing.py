@@ -45,11 +45,11 @@ def test_a_well_signed_statement_of_any_bytes_is_read_or_refused(at, cut, noise)
 @given(st.lists(st.integers(0, 2), max_size=8))
 def test_rotations_replayed_in_any_order_never_bring_a_retired_key_back(order):
     chain = [signing.sign(signing.Rotation(fleet=FLEET, successor=PUBLIC[i + 1]), KEYS[i]) for i in range(3)]
-    assert signing.follow([chain[index] for index in order], [PUBLIC[2]], FLEET) == [
+    assert signing.trust([PUBLIC[2]], FLEET).follow([chain[index] for index in order]).signers == [
         PUBLIC[3 if 2 in order else 2]
     ]
-    assert signing.follow(chain, [PUBLIC[0]], FLEET) == [PUBLIC[3]]
-    assert signing.follow(chain, [PUBLIC[0]], "f" * 16) == [PUBLIC[0]]
+    assert signing.trust([PUBLIC[0]], FLEET).follow(chain).signers == [PUBLIC[3]]
+    assert signing.trust([PUBLIC[0]], "f" * 16).follow(chain).signers == [PUBLIC[0]]
 
 
 def test_neither_a_key_nor_another_file_is_overwritten(tmp_path):

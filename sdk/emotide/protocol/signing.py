@@ -52,10 +52,6 @@ def verify(signed: wire.Signed, kind: type[B], signers: Collection[bytes], fleet
     return trust(signers, fleet).verify(signed, kind)
 
 
-def follow(rotations: list[wire.Signed], signers: list[bytes], fleet: str) -> list[bytes]:
-    return trust(signers, fleet).follow(rotations).signers
-
-
 def _authentic(key: bytes, message: bytes, signature: bytes) -> bool:
     try:
         return VerifyKey(key).verify(message, signature) == message
