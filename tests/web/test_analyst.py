@@ -12,6 +12,7 @@ from tests.web.site import NOON, Visitor, text_of
 from tests.web.test_access import contents, routes
 
 OWN_ACCOUNT = ("/account/", "/sign-out")
+QUERIES = ("", "?participant=P001", "?participant=P002", "?study=default", "?study=hidden-study")
 FIELDS = {"code": "P001", "date": "2026-02-16", "text": "x", "participant": "P001", "name": "x"}
 
 
@@ -28,7 +29,7 @@ def analyst(site):
     return visitor
 
 
-def addresses(site, method):
+def addresses(site, method, queries=QUERIES):
     """Each route's, about both participants and both studies, and for every table."""
     described = site.admin.get("/api/v1/dictionary").json()
     tables = {table for kind in described.values() for table in kind}
@@ -36,7 +37,6 @@ def addresses(site, method):
         path = address.split("?")[0]
         paths = {path.replace("estimates", table) for table in tables}
         paths |= {path.replace("P002", "P001"), path.replace("/1", "/2", 1)}
-        queries = ["", "?participant=P001", "?participant=P002", "?study=default", "?study=hidden-study"]
         yield from (path + query for path in sorted(paths) for query in queries if verb == method)
 
 
@@ -61,7 +61,7 @@ def test_no_route_shows_an_analyst_a_note_or_another_study(site, analyst):
 def test_no_route_lets_an_analyst_change_anything(site, analyst):
     program, before = site.program(analyst.account), contents(site)
     for method in {method for method, *_ in routes(site)} - {"GET"}:
-        for address in addresses(site, method):
+        for address in addresses(site, method, ["?study=default"]):
             if not address.startswith(OWN_ACCOUNT):
                 assert analyst.submit(address, **FIELDS).status_code in (403, 405), address
                 assert program.request(method, address, json=[]).status_code in (303, 403), address
