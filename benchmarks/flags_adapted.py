@@ -65,7 +65,7 @@ def history(readings, sadness, seed, kept):
     for day, shares in enumerate(daily_shares(random, sadness, 0.5)):
         if day and kept:
             pair = (
-                yardstick.Reading(readings[at][3], at, readings[at][0][recent], readings[at][1][recent])
+                yardstick.Judgement(readings[at][3], at, readings[at][0][recent], readings[at][1][recent])
                 for at in (day - 1, day)
             )
             if bridge := yardstick.bridge(*pair, CLASSES):

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from emotide_training.study import runner, summary
-from emotide_training.study.plan import Plan
+from emotide_training.study.plan import StudyPlan
 
 AUTHORS_UAR = {1: 59.7, 2: 67.7, 3: 69.6}  # by shots: CREMA-D to RAVDESS actors 1-10, pooled
 UAR_SLACK = 2
@@ -15,7 +15,7 @@ MOST_CPU_SECONDS = 0.1
 
 def main() -> int:
     corpora = Path(os.environ.get("EMOTIDE_CORPORA") or sys.exit("set EMOTIDE_CORPORA"))
-    plan = Plan(
+    plan = StudyPlan(
         sources=[f"crema-d={corpora / 'crema-d'}"],
         target=f"ravdess={corpora / 'ravdess'}",
         speakers=[f"{actor:02}" for actor in range(1, 11)],

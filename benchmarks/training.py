@@ -86,7 +86,7 @@ def card():
         began = time.process_time()
         pool.features()
         heard = time.process_time()
-        trial.interval([trial.run(trial.Trial(tables.each(3)), pool, trial.on_device(load_model())).uar])
+        trial.interval([trial.run(trial.CardTrial(tables.each(3)), pool, trial.on_device(load_model())).uar])
         print(
             f"card, {40 * speakers} clips: {heard - began:.1f} CPU s to hear them,"
             f" {time.process_time() - heard:.1f} for a cell"

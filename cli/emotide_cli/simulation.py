@@ -35,7 +35,7 @@ RANDOM_SHARES = {"default": PromptSettings().random_share, "active": 0.0, "rando
 
 
 @dataclass(frozen=True)
-class Plan:
+class SimulationPlan:
     model: str | None
     days: int
     habits: Habits
@@ -82,7 +82,7 @@ def invite(hub: Hub, policy: str, seed: int, classes: Sequence[str], days: int) 
     return Life(policy, seed, code, invitation.code)
 
 
-def live_all(plan: Plan, cast: Sequence[tuple[Role, list[Life]]], jobs: int) -> Iterator[Curve]:
+def live_all(plan: SimulationPlan, cast: Sequence[tuple[Role, list[Life]]], jobs: int) -> Iterator[Curve]:
     if min(jobs, len(cast)) == 1:
         for role, lives in cast:
             yield from live(plan, role, lives)
@@ -95,7 +95,7 @@ def live_all(plan: Plan, cast: Sequence[tuple[Role, list[Life]]], jobs: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def live(plan: Plan, role: Role, lives: Sequence[Life]) -> list[Curve]:
+def live(plan: SimulationPlan, role: Role, lives: Sequence[Life]) -> list[Curve]:
     model, places = RememberingModel(load_bundle(plan.model)), Places(plan.noises)
     exam, curves = Exam(role, places, model), []
     for life in lives:

@@ -26,7 +26,7 @@ from emotide_agent.system.battery import battery
 from emotide_agent.system.clock import Clock, SystemClock
 from emotide_agent.system.folder import STATUS, Folder
 from emotide_agent.updates.parts import Parts
-from emotide_agent.updates.worker import Worker
+from emotide_agent.updates.worker import UpdateWorker
 
 CHORES = 10.0  # seconds between them
 SETBACKS = 3  # after which `settle` leaves a download for later
@@ -60,7 +60,7 @@ class Agent:
         self._clock, self._seed, self._online = clock or SystemClock(), seed, online
         self.source = source or Microphone(self._clock.monotonic)
         self._parts = Parts(self.folder.path, model)
-        self._workers: list[Worker] = []
+        self._workers: list[UpdateWorker] = []
         self._stopping = False
         self._chores_due = -float("inf")
 
@@ -158,7 +158,7 @@ class Agent:
         job = self.core.updates.job
         if job is not None and not any(worker.job is job for worker in self._workers):
             self._workers = [worker for worker in self._workers if worker.is_alive()]
-            self._workers.append(Worker(job, self.turn, self._parts, self.link))
+            self._workers.append(UpdateWorker(job, self.turn, self._parts, self.link))
             self._workers[-1].start()
         for worker in self._workers:
             if worker.job is not job:

@@ -17,7 +17,7 @@ SIZE = 3_000  # utterances; the errors of successive bridges add up, so each mus
 LEAST = 50  # with fewer, the measurement's noise would do more harm than most changes
 
 
-class Reading(NamedTuple):
+class Judgement(NamedTuple):
     """What one classifier makes of the utterances."""
 
     model: str
@@ -49,9 +49,9 @@ class Yardstick:
             self.clear(len(estimate.features), len(tracker.classes))
         if version != self._version and (count := min(self._added, SIZE)):
             features, readings = self._features[:count], self._readings[:, :count]
-            before = Reading(*self._version, *readings.copy())
+            before = Judgement(*self._version, *readings.copy())
             readings[:] = tracker.weigh(features), tracker.predict(features)
-            found = bridge(before, Reading(*version, *readings), tracker.classes)
+            found = bridge(before, Judgement(*version, *readings), tracker.classes)
         self._kind, self._version = kind, version
         if estimate.doubt in (None, "unsure"):  # no classifier would weigh the rest
             row = self._added % SIZE
@@ -62,7 +62,7 @@ class Yardstick:
         return found
 
 
-def bridge(before: Reading, after: Reading, classes: Sequence[str]) -> wire.Bridge | None:
+def bridge(before: Judgement, after: Judgement, classes: Sequence[str]) -> wire.Bridge | None:
     """Tallies in hundredths of an utterance, unless there are too few utterances to trust them."""
     weights = np.array([before.weights, after.weights], float)
     count, sums = weights.shape[1], weights.sum(axis=1)
@@ -78,6 +78,6 @@ def bridge(before: Reading, after: Reading, classes: Sequence[str]) -> wire.Brid
     return wire.Bridge(before.model, before.round, after.model, after.round, old, new)
 
 
-def _leanings(reading: Reading) -> list[float]:
+def _leanings(reading: Judgement) -> list[float]:
     sharpened = np.asarray(reading.probabilities, float) ** 2
     return (sharpened / sharpened.sum(axis=1, keepdims=True)).sum(axis=0).tolist()

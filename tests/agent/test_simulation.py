@@ -32,7 +32,7 @@ CLIPS = [
 def month(habits):
     role, rng = cast.roles(CLIPS, CLASSES, seed=0)[0], np.random.default_rng(0)
     events = [event for number in range(30) for event in life.day(role, habits, number, rng)]
-    return role, [clip for event in events if isinstance(event, life.Conversation) for clip, _ in event.lines]
+    return role, [clip for event in events if isinstance(event, life.Chat) for clip, _ in event.lines]
 
 
 def test_a_life_is_mostly_neutral_has_company_and_never_plays_a_scored_recording():

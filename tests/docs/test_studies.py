@@ -79,5 +79,5 @@ def test_a_licence_holder_runs_every_method_of_both_papers(folder):
 
 def test_the_settings_that_it_lists_are_the_defaults():
     listed = re.findall(r"`(\w+\.\w+=[\w.-]+)`", text(PAGE).partition("## Settings")[2].partition("\n## ")[0])
-    assert settings.parse(listed) == settings.Settings()
-    assert len(listed) == len(settings.flatten(settings.Settings()))
+    assert settings.parse(listed) == settings.MethodSettings()
+    assert len(listed) == len(settings.flatten(settings.MethodSettings()))

@@ -11,7 +11,7 @@ from emotide_training.corpora import Clip
 from emotide_training.study import adda, checks, fnn, settings, spectrogram, summary
 from emotide_training.study.domain import Domain, standardised
 from emotide_training.study.protocol import Trial
-from emotide_training.study.result import Result, f1, uar
+from emotide_training.study.result import MethodResult, f1, uar
 from tests.voices import model
 
 CLASSES = ("anger", "happiness", "sadness")
@@ -24,12 +24,12 @@ def domain(speakers=4, clips=5):
 
 
 def trial(target, protocol="pooled", shots=2, seed=0):
-    return Trial(target, {}, settings.Settings(), protocol, shots, 0, seed)
+    return Trial(target, {}, settings.MethodSettings(), protocol, shots, 0, seed)
 
 
 def result(target, *predictions):
     clips = [Clip(Path(str(i)), "P001", CLASSES[label], "made-up") for i, label in enumerate(target.labels)]
-    return Result("mel", "pooled", 1, "is09", target, clips, [{"predicted": p} for p in predictions])
+    return MethodResult("mel", "pooled", 1, "is09", target, clips, [{"predicted": p} for p in predictions])
 
 
 def test_each_speaker_gives_the_shots_of_each_class_and_only_the_rest_is_scored():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from emotide_training.card import tables, trial
-from emotide_training.card.trial import Outcome, Trial
+from emotide_training.card.trial import CardTrial, Predictions
 from tests.voices import model
 
 CARD = Path(__file__).parents[2] / "docs" / "model-card.md"
@@ -25,7 +25,7 @@ def pool():
 
 
 @pytest.mark.parametrize(
-    "plan", [Trial(tables.each(3), wrong=2), Trial(tables.each(9)), tables.lifelike(200)]
+    "plan", [CardTrial(tables.each(3), wrong=2), CardTrial(tables.each(9)), tables.lifelike(200)]
 )
 def test_no_reported_recording_is_ever_scored(plan, pool):
     def oracle(rows, labels, classes, tests):
@@ -54,7 +54,7 @@ def test_a_speaker_without_a_class_is_never_lent_another_speakers_clip(pool):
 
 def test_uar_weighs_classes_alike_and_calibration_error_is_the_gap_to_confidence():
     truth = np.array(["neutral"] * 9 + ["anger"])
-    outcome = Outcome(np.zeros(10), truth, np.full(10, "neutral"), np.full(10, 0.65), *np.ones((4, 10)))
+    outcome = Predictions(np.zeros(10), truth, np.full(10, "neutral"), np.full(10, 0.65), *np.ones((4, 10)))
     assert outcome.uar.tolist() == [50]
     assert trial.calibration_error([outcome]) == pytest.approx(25)
 

@@ -11,7 +11,7 @@ from emotide.bundle.manifest import SLOTS
 from emotide.listening.segmenter import Utterance
 from emotide_training.corpora.clip import EMOTIONS
 from emotide_training.recipes.abstention import MOSTLY
-from emotide_training.recipes.channel import Batch, Channel, Conditions, level
+from emotide_training.recipes.channel import Conditions, PaddedClips, Surroundings, level
 from emotide_training.recipes.default import calibration, population, recipe, tuning
 from emotide_training.recipes.default.balance import balance
 from emotide_training.recipes.default.encoder import BANDS, Encoder
@@ -48,7 +48,7 @@ def speech():
 
 @pytest.fixture
 def channel(seeded):
-    return Channel(torch.randn(3, 800) * torch.linspace(1, 0, 800), torch.randn(3, 16_000))
+    return Surroundings(torch.randn(3, 800) * torch.linspace(1, 0, 800), torch.randn(3, 16_000))
 
 
 def test_training_measures_the_features_that_a_device_computes(speech, channel):
@@ -59,7 +59,7 @@ def test_training_measures_the_features_that_a_device_computes(speech, channel):
 
 
 def test_balancing_for_int8_changes_the_weights_and_not_the_output(encoder, speech):
-    batch, balanced = Batch.of(speech.samples, CPU), copy.deepcopy(encoder)
+    batch, balanced = PaddedClips.of(speech.samples, CPU), copy.deepcopy(encoder)
     balance(balanced, batch)
     assert not torch.allclose(balanced.blocks[0].attend.weight, encoder.blocks[0].attend.weight, atol=1e-3)
     with torch.no_grad():
@@ -67,7 +67,7 @@ def test_balancing_for_int8_changes_the_weights_and_not_the_output(encoder, spee
 
 
 def test_a_channel_adds_noise_at_the_level_asked_for(speech, channel):
-    batch, heard = Batch.of(speech.samples, CPU), []
+    batch, heard = PaddedClips.of(speech.samples, CPU), []
     for noise in (0, 1):
         torch.manual_seed(1)
         heard.append(channel.apply(batch, Conditions(colour_db=0, noise=noise, snr_db=(10, 10))).samples)

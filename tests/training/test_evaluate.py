@@ -10,7 +10,7 @@ from emotide import Tracker, decode
 from emotide_cli.main import main
 from emotide_training import acoustics
 from emotide_training.card import trial
-from emotide_training.card.trial import Outcome
+from emotide_training.card.trial import Predictions
 from emotide_training.evaluation.figures import Figures
 from tests.voices import OTHER_VOICE, SAMPLE, model, sentences
 
@@ -89,7 +89,7 @@ def test_what_cannot_be_measured_is_refused(corpus, tmp_path, capsys, option, me
 
 def figures(speakers, truth, guess, weights):
     ones = np.ones(len(truth))
-    outcome = Outcome(
+    outcome = Predictions(
         *map(np.array, (speakers, truth, guess)), ones, ones > 0, weights, ones, np.array(speakers)
     )
     return Figures(outcome, ("sadness", "neutral"), "neutral")

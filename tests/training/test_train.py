@@ -134,7 +134,7 @@ def test_no_speaker_and_no_recording_is_both_trained_on_and_scored():
         for session, prefix in (("spring.csv", "P"), ("autumn.csv", "p"))
         for speaker in range(10)
     ]
-    table = features.Table(clips, [], ["copy"] * 10 + list("abcdefghij"), [])
+    table = features.MeasuredClips(clips, [], ["copy"] * 10 + list("abcdefghij"), [])
     for seed in range(5):
         seen, unseen = paper.split(table, seed)
         assert len(seen) == 16 and len(unseen) == 2 and unseen.min() >= 10

@@ -156,4 +156,4 @@ class _Classifier:
     def reading(self, heard):
         odds = np.exp(self.scores(heard))
         weights = np.eye(5, 4)[self.label(heard)]
-        return yardstick.Reading(*self.version, weights, odds / odds.sum(axis=1, keepdims=True))
+        return yardstick.Judgement(*self.version, weights, odds / odds.sum(axis=1, keepdims=True))

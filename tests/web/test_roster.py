@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from emotide.errors import InputError
 from emotide_hub.web.pages import roster
-from emotide_hub.web.pages.roster import Entry
+from emotide_hub.web.pages.roster import Invitee
 from tests.workbooks import saved
 
 
@@ -20,7 +20,7 @@ def test_a_sheet_as_a_german_excel_saves_it():
     text = "Kohorte 3;;;\r\nParticipant ;End Date;Clinicians;Größe\r\n"
     text += "007;31.03.2030;nurse, doctor;1,8\r\nP2;;;\r\n;;;\r\n"
     assert roster.parse(text.encode("cp1252")) == roster.Roster(
-        [Entry("007", date(2030, 3, 31), ("nurse", "doctor")), Entry("P2")], ["grösse"]
+        [Invitee("007", date(2030, 3, 31), ("nurse", "doctor")), Invitee("P2")], ["grösse"]
     )
 
 
@@ -90,7 +90,7 @@ def test_a_bad_sheet_is_told_why(text, cause):
 
 
 def test_a_no_break_space_in_a_code_is_a_space():
-    assert roster.parse("participant\nP\N{NO-BREAK SPACE}1".encode()).entries == [Entry("P 1")]
+    assert roster.parse("participant\nP\N{NO-BREAK SPACE}1".encode()).entries == [Invitee("P 1")]
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
@@ -113,8 +113,8 @@ def test_a_two_digit_year_could_come_first_so_the_user_is_asked():
     ("code", "encoding"), [("Иванов-1", "cp1251"), ("Dvořák", "cp1250"), ("Ж1", "cp1251")]
 )
 def test_a_code_is_never_a_guess_at_the_encoding(code, encoding):
-    assert roster.parse(f"participant\n{code}".encode()).entries == [Entry(code)]
-    assert roster.parse(f"participant,name\nP1,{code}".encode(encoding)).entries == [Entry("P1")]
+    assert roster.parse(f"participant\n{code}".encode()).entries == [Invitee(code)]
+    assert roster.parse(f"participant,name\nP1,{code}".encode(encoding)).entries == [Invitee("P1")]
     with pytest.raises(InputError, match=r"row 2: .* Windows-1251 .* CSV UTF-8"):
         roster.parse(f"participant\n{code}".encode(encoding))
 
@@ -122,9 +122,9 @@ def test_a_code_is_never_a_guess_at_the_encoding(code, encoding):
 @pytest.mark.parametrize("kind", ["xlsx", "ods"])
 def test_a_workbooks_dates_need_no_order(kind):
     data = saved(kind, cohort=[["Participant", "End date"], [1001, date(2030, 3, 4)], ["Иванов-1"]])
-    assert roster.parse(data).entries == [Entry("1001", date(2030, 3, 4)), Entry("Иванов-1")]
+    assert roster.parse(data).entries == [Invitee("1001", date(2030, 3, 4)), Invitee("Иванов-1")]
 
 
 @pytest.mark.parametrize("code", ["रोगी-7", "ผู้ป่วย-7", "நோயாளி"])
 def test_a_code_may_have_vowel_signs(code):
-    assert roster.parse(f"participant\n{code}".encode()).entries == [Entry(code)]
+    assert roster.parse(f"participant\n{code}".encode()).entries == [Invitee(code)]

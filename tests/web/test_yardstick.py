@@ -48,7 +48,7 @@ def counted(a, b, abstained=0):
 
 @pytest.mark.parametrize(("model", "abstained"), [("new", 0), ("old", 30)])
 def test_labels_are_counted_where_the_model_or_its_readiness_to_abstain_changes(model, abstained):
-    before = yardstick.Reading("old", 0, counted(90, 10), [[0.5, 0.5]] * 100)
+    before = yardstick.Judgement("old", 0, counted(90, 10), [[0.5, 0.5]] * 100)
     after = before._replace(model=model, weights=counted(80 - abstained, 20, abstained))
     bridge = yardstick.bridge(before, after, "ab")
     assert (bridge.before, bridge.after) == (
@@ -58,7 +58,7 @@ def test_labels_are_counted_where_the_model_or_its_readiness_to_abstain_changes(
 
 
 def test_a_round_sums_weights_but_where_those_only_count_labels_it_sums_probabilities():
-    before = yardstick.Reading("model", 0, counted(90, 10), [[0.75, 0.25]] * 100)
+    before = yardstick.Judgement("model", 0, counted(90, 10), [[0.75, 0.25]] * 100)
     assert yardstick.bridge(before, before._replace(weights=counted(80, 20)), "ab").after == {
         "a": 9_000,
         "b": 1_000,

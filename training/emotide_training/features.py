@@ -24,7 +24,7 @@ _BATCH = 32
 
 
 @dataclass(frozen=True)
-class Table:
+class MeasuredClips:
     clips: list[Clip]  # the ones that could be measured, in the order given
     rows: list[Array]  # one a clip
     digests: list[str]  # of each clip's file and span, so that copies can be told
@@ -43,11 +43,13 @@ class Table:
     def speakers(self) -> Array:
         return np.array([clip.speaker for clip in self.clips])
 
-    def subset(self, kept: Sequence[int]) -> "Table":
+    def subset(self, kept: Sequence[int]) -> "MeasuredClips":
         clips, rows, digests = self.clips, self.rows, self.digests
-        return Table([clips[i] for i in kept], [rows[i] for i in kept], [digests[i] for i in kept], [])
+        return MeasuredClips(
+            [clips[i] for i in kept], [rows[i] for i in kept], [digests[i] for i in kept], []
+        )
 
-    def distinct(self) -> "Table":
+    def distinct(self) -> "MeasuredClips":
         """Without copies of earlier clips: one that is learned from must not be scored too."""
         return self.subset(
             sorted({code: at for at, code in reversed(list(enumerate(self.digests)))}.values())
@@ -56,7 +58,7 @@ class Table:
 
 def extract(
     clips: Sequence[Clip], function: Callable[[Array], Array], space: str, jobs: int | None = None
-) -> Table:
+) -> MeasuredClips:
     """Measure the clips; those that are broken or silent are listed on standard error and left out.
 
     `function` takes 16 kHz samples. `space` names it in the cache, and must change whenever its output does.
@@ -77,7 +79,7 @@ def extract(
             rows = [(key, _pack(value)) for key, value in batch.items() if not isinstance(value, str)]
             with cache:
                 cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
-    table = Table([], [], [], [])
+    table = MeasuredClips([], [], [], [])
     for clip, key in zip(clips, digests, strict=True):
         if isinstance(result := results[key], str):
             table.skipped.append((clip, result))

@@ -50,7 +50,9 @@ def run(arguments: argparse.Namespace) -> None:
         need_plots("--out")
         arguments.out.mkdir(parents=True, exist_ok=True)
     habits = Habits(utterances=arguments.utterances, sad_from=arguments.sad_from)
-    plan = simulation.Plan(arguments.model, arguments.days, habits, noises, upload=arguments.data is not None)
+    plan = simulation.SimulationPlan(
+        arguments.model, arguments.days, habits, noises, upload=arguments.data is not None
+    )
     policies = list(simulation.RANDOM_SHARES) if arguments.compare else ["default"]
 
     with simulation.hub_at(arguments.data) as hub:

@@ -33,9 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from emotide_training.corpora import spell
     from emotide_training.study import settings
-    from emotide_training.study.plan import Plan
+    from emotide_training.study.plan import StudyPlan
 
-    plan = Plan(
+    plan = StudyPlan(
         sources=arguments.source,
         target=arguments.target,
         methods=[name for word in arguments.methods for name in GROUPS.get(word.lower(), [word.lower()])],

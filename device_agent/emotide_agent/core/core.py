@@ -16,7 +16,7 @@ from emotide.protocol.statements import Trust
 from emotide.tracker import Tracker
 from emotide_agent.core import voice
 from emotide_agent.core.cohort import Cohort
-from emotide_agent.core.coverage import LISTENING, Activity, Coverage
+from emotide_agent.core.coverage import LISTENING, Activity, CoverageLog
 from emotide_agent.core.device import Device
 from emotide_agent.core.measures import HourlyMeasures
 from emotide_agent.core.permission import Hold
@@ -47,7 +47,7 @@ class Core:
         self.device, self.time, self.outbox, self.sync = device, device.time, device.outbox, device.sync
         self.battery: int | None = None  # percent, for the host to set
         self.estimates: deque[Estimate] = deque(maxlen=1_000)  # those stored, for a host to take
-        self.coverage = Coverage(self.outbox)
+        self.coverage = CoverageLog(self.outbox)
         self.questionnaires = Questionnaires(device)
         self.measures = HourlyMeasures(device)
         self.cohort = Cohort(device.store)

@@ -17,7 +17,7 @@ class Activity(NamedTuple):
 LISTENING = Activity("listening")
 
 
-class Coverage:
+class CoverageLog:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
         self._activity: Activity | None = None

@@ -60,7 +60,7 @@ class Fetcher:
             answer = await self._socket.ask(request, core.sync.patience)
 
     async def _check(self) -> None:
-        release, result = self.job.release, trial.Result()
+        release, result = self.job.release, trial.TrialResult()
         # A runner of its own, which can be ended: WebAssembly's memory never shrinks, and a graph may hang.
         own, runner = InferenceSession.runner, await self._browser.startRunner(trial.MEMORY)
         with self._turn() as core:
@@ -68,7 +68,7 @@ class Fetcher:
             try:
                 InferenceSession.runner = runner
                 if release.parts:
-                    result = trial.attempt(trial.Request(self._parts.paths(release), classes, reports))
+                    result = trial.attempt(trial.TrialRequest(self._parts.paths(release), classes, reports))
             finally:
                 InferenceSession.runner = own
                 runner.close()

@@ -25,7 +25,7 @@ class Habits:
 
 
 @dataclass(frozen=True)
-class Conversation:
+class Chat:
     hour: float
     lines: list[tuple[Clip, int]]  # each with its place
 
@@ -36,10 +36,10 @@ class Break:
     kind: Literal["wake", "pause", "unplug", "sleep"]
 
 
-def day(role: Role, habits: Habits, number: int, rng: np.random.Generator) -> list[Conversation | Break]:
+def day(role: Role, habits: Habits, number: int, rng: np.random.Generator) -> list[Chat | Break]:
     """In order of time. The device is off, on its charger, from sleep to waking."""
     wake, sleep = rng.uniform(6.5, 8), rng.uniform(21.5, 23)
-    events: list[Conversation | Break] = [Break(wake, "wake"), Break(sleep, "sleep")]
+    events: list[Chat | Break] = [Break(wake, "wake"), Break(sleep, "sleep")]
     if rng.random() < 0.3:
         events.append(Break(rng.uniform(wake, sleep - 1.5), "pause"))
     if rng.random() < 0.1:
@@ -47,7 +47,7 @@ def day(role: Role, habits: Habits, number: int, rng: np.random.Generator) -> li
     changes = wake + np.cumsum(rng.uniform(0.3, 2, 60))
     moods = [_mood(role, habits, number, rng) for _ in changes]
     for hour in rng.uniform(wake, sleep - 0.1, rng.poisson(habits.utterances / TURNS)).tolist():
-        events.append(Conversation(hour, list(_lines(role, habits, moods[changes.searchsorted(hour)], rng))))
+        events.append(Chat(hour, list(_lines(role, habits, moods[changes.searchsorted(hour)], rng))))
     return sorted(events, key=lambda event: event.hour)
 
 

@@ -91,7 +91,7 @@ class SimulatedWearer:
             elif moment < self.clock.seconds - life.HOUR / 10:
                 continue  # it happened while the microphone was unplugged
             self._wait(moment - self.clock.seconds)
-            if isinstance(event, life.Conversation):
+            if isinstance(event, life.Chat):
                 for clip, place in event.lines:
                     self._say(clip, place)
                 for seconds in (self.agent.view.settings.prompts.lull_seconds + 1, 30, 30):

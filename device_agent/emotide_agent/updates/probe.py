@@ -15,14 +15,14 @@ import psutil
 from emotide.errors import ModelError
 from emotide.io import memory
 from emotide_agent.updates import trial
-from emotide_agent.updates.trial import MEMORY, Request, Result
+from emotide_agent.updates.trial import MEMORY, TrialRequest, TrialResult
 
 CPU_SECONDS = 60.0
 SECONDS = 600.0  # by the clock: far more, so that a busy device refuses no good model
 WATCH = 0.01  # seconds between looks
 
 
-def probe(request: Request, cancelled: threading.Event) -> Result:
+def probe(request: TrialRequest, cancelled: threading.Event) -> TrialResult:
     """Raises ModelError with the reason."""
     # -P: no module is taken from the folder in which the agent happens to run.
     command = [sys.executable, "-P", "-m", trial.__name__]
@@ -38,7 +38,7 @@ def probe(request: Request, cancelled: threading.Event) -> Result:
             process.kill()
     if process.returncode:
         raise ModelError(f"its test crashed, with status {process.returncode}")
-    result = msgspec.json.decode(output.result(), type=Result)
+    result = msgspec.json.decode(output.result(), type=TrialResult)
     if result.failure is not None:
         raise ModelError(result.failure)
     return result

@@ -27,7 +27,11 @@ def fetch(updates: Updates, requests: Requests[None], answer: wire.Answer | None
 
 
 def compare(
-    release: Release, result: trial.Result, model: Model, reports: Sequence[Report], classes: Sequence[str]
+    release: Release,
+    result: trial.TrialResult,
+    model: Model,
+    reports: Sequence[Report],
+    classes: Sequence[str],
 ) -> tuple[list[bool], list[bool]]:
     """Which held-out reports the model in use and the new one get right, where the two can be compared."""
     if result.manifest and result.manifest.space == model.space and not release.rollback:

@@ -1,4 +1,4 @@
-"""The process in which a new model first runs: a `Request` on standard input, and a `Result` out."""
+"""The process in which a new model first runs: a `TrialRequest` on standard input, a `TrialResult` out."""
 
 import os
 import sys
@@ -23,13 +23,13 @@ MOST_REPORTS = 500  # the latest
 LARGE = frozenset({"speech", "speaker", "voice", "features"})  # graphs
 
 
-class Request(msgspec.Struct):
+class TrialRequest(msgspec.Struct):
     paths: dict[str, str]  # of the parts
     classes: tuple[str, ...]
     reports: list[Report]
 
 
-class Result(msgspec.Struct):
+class TrialResult(msgspec.Struct):
     failure: str | None = None
     manifest: Manifest | None = None
     right: list[bool] = []  # see `held_out`
@@ -61,7 +61,7 @@ class _LeanModel(FileModel):
         return self._graphs[name]
 
 
-def attempt(request: Request) -> Result:
+def attempt(request: TrialRequest) -> TrialResult:
     """Raises whatever the model does."""
     model = _LeanModel(request.paths)
     model.check()
@@ -69,7 +69,7 @@ def attempt(request: Request) -> Result:
     rows = [model.features(model.test_signal), model.features(np.zeros(RATE // 10, np.float32))]
     adaptation.adapt(model, [], [], classes=request.classes).predict(rows)
     adaptation.adapt(model, rows, request.classes[:2], classes=request.classes).predict(rows)
-    return Result(None, model.manifest, held_out(model, request.reports, request.classes))
+    return TrialResult(None, model.manifest, held_out(model, request.reports, request.classes))
 
 
 def _leave_with_parent() -> None:
@@ -78,14 +78,14 @@ def _leave_with_parent() -> None:
 
 
 def main() -> None:
-    request = msgspec.json.decode(sys.stdin.buffer.readline(), type=Request)
+    request = msgspec.json.decode(sys.stdin.buffer.readline(), type=TrialRequest)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     try:
         result = attempt(request)
     except EmotideError as error:
-        result = Result(str(error))
+        result = TrialResult(str(error))
     except Exception as error:
-        result = Result(f"it cannot be run: {error!r}")
+        result = TrialResult(f"it cannot be run: {error!r}")
     sys.stdout.buffer.write(msgspec.json.encode(result))
     sys.stdout.buffer.flush()
     os._exit(0)

@@ -14,7 +14,7 @@ from emotide_agent.updates.parts import Parts
 from emotide_agent.updates.probe import probe
 
 
-class Worker(threading.Thread):
+class UpdateWorker(threading.Thread):
     """Writes only within a turn, so nothing is written once the core has dropped the job."""
 
     def __init__(
@@ -60,11 +60,11 @@ class Worker(threading.Thread):
             answer = self._link.ask(request)
 
     def _check(self) -> None:
-        release, result = self.job.release, trial.Result()
+        release, result = self.job.release, trial.TrialResult()
         with self._turn() as core:
             model, reports, classes = core.tracker.model, core.tracker.reports, core.tracker.classes
         if release.parts:
-            result = probe(trial.Request(self._parts.paths(release), classes, reports), self.cancelled)
+            result = probe(trial.TrialRequest(self._parts.paths(release), classes, reports), self.cancelled)
         old, new = steps.compare(release, result, model, reports, classes)
         del model  # so that the swap frees it
         with self._turn() as core:

@@ -13,7 +13,7 @@ from emotide_hub.store import schema
 from emotide_hub.store.schema import consent_texts, consents
 
 
-class Text(NamedTuple):
+class ConsentText(NamedTuple):
     version: str
     text: str | None  # None if it was lost
     language: str | None = None
@@ -55,14 +55,14 @@ def in_force(connection: Connection, study: int, language: str | None) -> str:
     return languages.translated(studies.settings_of(connection, study), catalogue).consent_version
 
 
-def texts(connection: Connection, versions: set[str]) -> dict[str, Text]:
+def texts(connection: Connection, versions: set[str]) -> dict[str, ConsentText]:
     """A version is a hash, so any study's copy will do, and so will the text that every study starts with."""
     first = wire.Settings()
-    found = {version: Text(version, None) for version in versions}
+    found = {version: ConsentText(version, None) for version in versions}
     query = select(*consent_texts.c["version", "text", "language"]).where(
         consent_texts.c.version.in_(versions)
     )
-    for known in (Text(first.consent_version, first.consent_text), *connection.execute(query)):
+    for known in (ConsentText(first.consent_version, first.consent_text), *connection.execute(query)):
         if known.version in found:
-            found[known.version] = Text(*known)
+            found[known.version] = ConsentText(*known)
     return found

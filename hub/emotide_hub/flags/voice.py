@@ -16,7 +16,7 @@ SHORTEST = 7  # days; in fewer, two odd ones would pass for a shift
 LEAST_TURNS = 20  # a day
 
 
-class Scale(NamedTuple):
+class MeasureScale(NamedTuple):
     """In the measure's unit, or for pitch in semitones."""
 
     turn: float  # the standard deviation among one speaker's turns
@@ -25,12 +25,12 @@ class Scale(NamedTuple):
 
 
 SCALES = {
-    "pitch_hz": Scale(2.0, 0.25, 0.75),
-    "pitch_range_st": Scale(2.0, 0.2, 0.6),
-    "speech_rate": Scale(0.8, 0.06, 0.2),
-    "pause_share": Scale(0.1, 0.008, 0.025),
-    "loudness_sd_db": Scale(0.8, 0.08, 0.25),
-    "harmonicity_db": Scale(2.5, 0.3, 1.0),
+    "pitch_hz": MeasureScale(2.0, 0.25, 0.75),
+    "pitch_range_st": MeasureScale(2.0, 0.2, 0.6),
+    "speech_rate": MeasureScale(0.8, 0.06, 0.2),
+    "pause_share": MeasureScale(0.1, 0.008, 0.025),
+    "loudness_sd_db": MeasureScale(0.8, 0.08, 0.25),
+    "harmonicity_db": MeasureScale(2.5, 0.3, 1.0),
 }
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 from emotide.errors import InputError
 from emotide_hub import days
 from emotide_hub.outcomes import stored
-from emotide_hub.outcomes.values import Reading, Value, shown
+from emotide_hub.outcomes.values import ReadValues, Value, shown
 from emotide_hub.staff.viewer import Viewer
 from emotide_hub.store.schema import outcomes, participants
 from emotide_hub.wording import counted
@@ -28,7 +28,7 @@ class Change(msgspec.Struct):
 
 
 @dataclass
-class Plan:
+class ImportPlan:
     changes: list[Change] = field(default_factory=list)
     unchanged: int = 0
     remarks: list[str] = field(default_factory=list)  # on what is left out
@@ -63,11 +63,11 @@ def members(connection: Connection, viewer: Viewer, study: int, *, lock: bool = 
 
 
 def plan(
-    connection: Connection, people: Sequence[Row[Any]], reading: Reading, now: float, skip_unknown: bool
-) -> Plan:
+    connection: Connection, people: Sequence[Row[Any]], reading: ReadValues, now: float, skip_unknown: bool
+) -> ImportPlan:
     if not (reading.values or reading.remarks):
         raise InputError("there is no attribute or dated score to import")
-    result, by_code = Plan(remarks=[*reading.remarks]), {person.code: person for person in people}
+    result, by_code = ImportPlan(remarks=[*reading.remarks]), {person.code: person for person in people}
     taken = _taken(reading.values, by_code, now, skip_unknown, result.remarks)
     ids = [person.id for person in people]
     names = stored.kinds(connection, ids)
@@ -91,11 +91,11 @@ def plan(
     return result
 
 
-def removal(connection: Connection, people: Sequence[Row[Any]], name: str) -> Plan:
+def removal(connection: Connection, people: Sequence[Row[Any]], name: str) -> ImportPlan:
     """Of every value that has this name."""
     codes = {person.id: person.code for person in people}
     rows = connection.execute(select(outcomes).filter_by(name=name).where(outcomes.c.participant.in_(codes)))
-    result = Plan()
+    result = ImportPlan()
     for row in rows:
         result.dropped.append(row.id)
         result.note(codes[row.participant], name, row.day, stored.value_of(row), None)
@@ -141,7 +141,7 @@ def _has_withdrawn(person: Row[Any], day: int | None) -> bool:
     return day > days.local_day(person.withdrawn_at, person.utc_offset)
 
 
-def _compare(result: Plan, person: Row[Any], values: list[Value], rows: list[Row[Any]]) -> None:
+def _compare(result: ImportPlan, person: Row[Any], values: list[Value], rows: list[Row[Any]]) -> None:
     """A value replaces those of its REDCap event, and those of its day unless both have an event."""
     same = {(one.day, one.event, one.value) for one in values}
     by_day, by_event = defaultdict(list), defaultdict(list)
@@ -166,7 +166,7 @@ def _compare(result: Plan, person: Row[Any], values: list[Value], rows: list[Row
     result.dropped += dropped
 
 
-def apply(connection: Connection, planned: Plan) -> None:
+def apply(connection: Connection, planned: ImportPlan) -> None:
     """In the transaction in which it was planned, with its `members` locked."""
     if planned.dropped:
         statement = outcomes.delete().where(outcomes.c.id == bindparam("dropped"))

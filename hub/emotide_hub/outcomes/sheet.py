@@ -8,7 +8,7 @@ from emotide.errors import InputError
 from emotide_hub import dates, days, validation
 from emotide_hub.outcomes import values
 from emotide_hub.outcomes.layouts import Column, Layout
-from emotide_hub.outcomes.values import Reading, Value
+from emotide_hub.outcomes.values import ReadValues, Value
 from emotide_hub.wording import counted
 
 Role = Literal["participant", "date", "score", "attribute", "ignore"]
@@ -67,12 +67,14 @@ def _guess(column: Column, redcap: bool, dated: set[int], totalled: set[str]) ->
     return "ignore" if redcap else "attribute"
 
 
-def read(layout: Layout, given: Mapping[str, Role], order: str = "", *, incomplete: bool = False) -> Reading:
+def read(
+    layout: Layout, given: Mapping[str, Role], order: str = "", *, incomplete: bool = False
+) -> ReadValues:
     """`order` is what comes first in dates. With `incomplete`, REDCap's unfinished forms count too."""
     by_role = {role: [layout.columns[name] for name in given if given[name] == role] for role in ROLES}
     if len(by_role["participant"]) != 1:
         raise InputError("exactly one column must hold the participants' codes")
-    codes, reading = _codes(layout, by_role["participant"][0]), Reading([], [])
+    codes, reading = _codes(layout, by_role["participant"][0]), ReadValues([], [])
     for column in by_role["attribute"]:
         for at, cell in column.cells.items():
             with validation.at(f"row {at}, {column.name}"):

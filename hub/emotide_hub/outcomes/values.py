@@ -25,7 +25,7 @@ class Value(NamedTuple):
     value: float | str | None  # a score's number or an attribute's text; None removes it
 
 
-class Reading(NamedTuple):
+class ReadValues(NamedTuple):
     values: list[Value]
     remarks: list[str]  # on what was left out
 

@@ -19,7 +19,7 @@ ABOVE_CHANCE = 10.0  # the least
 
 
 @dataclass(frozen=True)
-class Line:
+class ModelScores:
     model: str
     role: str
     scores: dict[str, float]  # UAR in percent, by what was measured
@@ -33,8 +33,8 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    lines: list[Line]
+class AccuracyComparison:
+    lines: list[ModelScores]
     objection: str | None  # which only force overrides
 
 
@@ -46,11 +46,11 @@ def measured(bundle: Bundle, prefix: str = "") -> dict[str, float]:
     }
 
 
-def _line(bundle: Bundle, role: str) -> Line:
-    return Line(bundle.id, role, measured(bundle), bundle.manifest.measured_on)
+def _line(bundle: Bundle, role: str) -> ModelScores:
+    return ModelScores(bundle.id, role, measured(bundle), bundle.manifest.measured_on)
 
 
-def compare(connection: Connection, bundle: Bundle, fleet: Iterable[Row[Any]]) -> Comparison:
+def compare(connection: Connection, bundle: Bundle, fleet: Iterable[Row[Any]]) -> AccuracyComparison:
     """The default model stands in where there is no device, or its model is unknown here."""
     running = models.running(connection, fleet)
     rivals = [(rival, f"runs on {counted(count, 'device')}") for rival, count in running if rival]
@@ -58,11 +58,11 @@ def compare(connection: Connection, bundle: Bundle, fleet: Iterable[Row[Any]]) -
         rivals.append((models.default(), "comes with the agent"))
     lines = [_line(bundle, "this one")]
     if base := measured(bundle, "base_"):
-        lines.append(Line(bundle.manifest.base or "its base", "on the same speakers", base))
+        lines.append(ModelScores(bundle.manifest.base or "its base", "on the same speakers", base))
     rivals = [(rival, role) for rival, role in rivals if rival.id != bundle.id]
     lines += [_line(rival, role) for rival, role in rivals]
     objections = (_alone(bundle), *(_against(bundle, rival) for rival, _ in rivals))
-    return Comparison(lines, next(filter(None, objections), None))
+    return AccuracyComparison(lines, next(filter(None, objections), None))
 
 
 def _alone(bundle: Bundle) -> str | None:

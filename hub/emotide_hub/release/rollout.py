@@ -29,7 +29,7 @@ _targets = release_targets.c
 class Preview(NamedTuple):
     devices: int
     strangers: int  # of those, how many may run a model of another feature space
-    comparison: accuracy.Comparison
+    comparison: accuracy.AccuracyComparison
 
 
 def next_number(connection: Connection) -> int:

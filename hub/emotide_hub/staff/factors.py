@@ -24,7 +24,7 @@ _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # without those that are taken for
 
 
 @dataclass(frozen=True)
-class Offer:
+class PendingKey:
     """A key that counts for nothing until `confirm` is given one of its codes."""
 
     key: str
@@ -32,13 +32,13 @@ class Offer:
     ticket: str  # the key, sealed for this session while the account's factor stays as it is
 
 
-def offer(hub: Hub, name: str, session: str) -> Offer:
+def offer(hub: Hub, name: str, session: str) -> PendingKey:
     key = pyotp.random_base32()
     label = f"{name}@{urlsplit(hub.config.origin).hostname}".replace(":", ".")  # a colon would end the issuer
     with hub.read() as connection:
         box = _ticket_box(hub, connection, accounts.find(connection, name).id, session)
     link = pyotp.TOTP(key).provisioning_uri(label, issuer_name="emotide")
-    return Offer(key, link, box.encrypt(key.encode(), encoder=HexEncoder).decode())
+    return PendingKey(key, link, box.encrypt(key.encode(), encoder=HexEncoder).decode())
 
 
 def confirm(hub: Hub, account: int, session: str, ticket: str, code: str) -> list[str]:

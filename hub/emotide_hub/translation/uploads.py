@@ -23,7 +23,7 @@ MAX_DEFLATED = 36_000  # bytes; one message holds it, its consent text again, th
 LIMITS = "a consent text has up to 20,000 characters, a crisis contact 500, and a class name 64 on one line"
 
 
-class Progress(NamedTuple):
+class Completeness(NamedTuple):
     language: str
     name: str
     uploaded_at: float
@@ -79,7 +79,7 @@ def remove(hub: Hub, study: int, language: str) -> None:
         connection.execute(translations.delete().filter_by(study=study, language=language))
 
 
-def progress(connection: Connection, study: int) -> list[Progress]:
+def progress(connection: Connection, study: int) -> list[Completeness]:
     found = []
     for row in connection.execute(select(translations).filter_by(study=study).order_by("language")).all():
         wanted = {text.key: text for text in texts(connection, study)}
@@ -87,7 +87,7 @@ def progress(connection: Connection, study: int) -> list[Progress]:
         lacking = [text for key, text in wanted.items() if key not in done]
         readers = _readers(connection, study, row.language)
         found.append(
-            Progress(
+            Completeness(
                 row.language, languages.name(row.language), row.uploaded_at, readers, len(wanted), lacking
             )
         )

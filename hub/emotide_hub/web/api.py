@@ -24,7 +24,7 @@ MAX_PAGE = 10_000
 _MEDIA = {"csv": "text/csv", "jsonl": "application/x-ndjson", "fhir": "application/fhir+json"}
 
 
-class Asked(BaseModel):
+class TableQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt filter must not return everything
 
     participant: str | None = Field(None, description="A participant's code. Give this or `study`.")
@@ -107,7 +107,7 @@ def view_openapi(request: Request) -> dict[str, Any]:
     responses={200: {"content": {media: {} for media in _MEDIA.values()}}},
 )
 def export_data(
-    request: Request, table: Named, asked: Annotated[Asked, Query()], hub: TheHub, viewer: Caller
+    request: Request, table: Named, asked: Annotated[TableQuery, Query()], hub: TheHub, viewer: Caller
 ) -> Response:
     """One table, in order of participant and time. As FHIR, the estimates come with the self-reports."""
     request.state.subject = asked.participant or asked.study

@@ -11,7 +11,7 @@ from emotide_hub.datasets.selection import Selection
 from emotide_hub.enrolment import studies
 from emotide_hub.outcomes import imports, layouts, listed, sheet, stored, values
 from emotide_hub.outcomes.sheet import ROLES, Role
-from emotide_hub.outcomes.values import Reading
+from emotide_hub.outcomes.values import ReadValues
 from emotide_hub.web import access, api
 from emotide_hub.web.access import TheHub, Writer
 
@@ -57,7 +57,7 @@ def import_outcomes(
     if "json" in request.headers.get("content-type", ""):
         if chosen:
             raise InputError("a JSON list has no columns to choose")
-        reading, roles = Reading(listed.read(body), []), {}
+        reading, roles = ReadValues(listed.read(body), []), {}
     else:
         layout = layouts.read(body, *asked.participant)
         roles = sheet.roles(layout, known, chosen)

@@ -7,7 +7,7 @@ import numpy as np
 
 from emotide.bundle.manifest import SLOTS, Abstention
 from emotide.population.fit import Array
-from emotide.population.heldout import Heard
+from emotide.population.heldout import Scored
 
 POWERS = np.geomspace(1 / 3, 1.5, 31)  # of the probabilities; a corpus is easier than life, so few sharpen
 TAUGHT = 0.75  # how far the graphs count three reports a class as taught
@@ -17,7 +17,7 @@ ORDINARY = 4  # and that of an error on the class that most speech has
 INVENTED = 0.01  # share of neutral speech that may get any one untaught emotion's label
 
 
-def temper(prior: Array, heard: Heard) -> Array:
+def temper(prior: Array, heard: Scored) -> Array:
     """The log sharpness with no reports, and its rise with them. That of a taught wearer stays."""
 
     def surprise(power: float) -> float:
@@ -28,7 +28,7 @@ def temper(prior: Array, heard: Heard) -> Array:
     return prior + np.log(min(POWERS, key=surprise)) * np.array([1, -1 / TAUGHT])
 
 
-def correction(heard: Heard | None, ordinary: Array) -> Array:
+def correction(heard: Scored | None, ordinary: Array) -> Array:
     """[slots, slots]: weights plus their product with it average 1 at the true class, and 0 at the others."""
     square, pull = CAUTION * np.eye(SLOTS), np.zeros((SLOTS, SLOTS))
     for slot, rows in enumerate(heard.means(heard.weights).swapaxes(0, 1) if heard else ()):
@@ -42,11 +42,11 @@ def correction(heard: Heard | None, ordinary: Array) -> Array:
 
 
 def abstention(
-    prior: Abstention, classes: Sequence[str], cold: Heard | None, calm: Heard | None
+    prior: Abstention, classes: Sequence[str], cold: Scored | None, calm: Scored | None
 ) -> Abstention:
     """High enough for this ordinary speech, with no reports and after neutral ones alone. No limit falls."""
 
-    def raised(limits: dict[str, float], heard: Heard | None) -> dict[str, float]:
+    def raised(limits: dict[str, float], heard: Scored | None) -> dict[str, float]:
         least = dict.fromkeys(classes, prior.confidence) | limits
         if heard and len(rows := heard.probabilities[np.array(classes)[heard.truth] == prior.ordinary]):
             found = zip(classes, np.quantile(rows, 1 - INVENTED, 0).tolist(), strict=False)

@@ -31,12 +31,12 @@ NOISE_PRIOR = 50  # means' worth of belief that noise is alike in all directions
 SLIPS = 0.5  # share of the scatter between classes that is put down to wrong labels, and not to noise
 
 
-class Cohort(NamedTuple):
+class ClassMeans(NamedTuple):
     counts: Array  # [speakers, classes]
     means: Array  # [speakers, classes, views * size + 1]; zero without a count
 
     @classmethod
-    def of(cls, summaries: Sequence[Summary], classes: Sequence[str], width: int) -> "Cohort":
+    def of(cls, summaries: Sequence[Summary], classes: Sequence[str], width: int) -> "ClassMeans":
         """Counts and distances are bounded here, and with them any one speaker's influence."""
         counts = np.array(
             [[min(s.counts.get(name, 0), MOST_COUNT) for name in classes] for s in summaries], float
@@ -69,7 +69,7 @@ def packed(population: Population) -> Array:
     return np.concatenate([values.ravel() for values in population.values()]).astype("<f4")
 
 
-def fit(prior: Population, cohort: Cohort, known: int) -> Population:
+def fit(prior: Population, cohort: ClassMeans, known: int) -> Population:
     """The first `known` classes are the prior's own."""
     (views, _, size), (speakers, classes) = prior["centres"].shape, cohort.counts.shape
     # From here on the axes are [views, speakers, classes, size].

@@ -7,7 +7,7 @@ import numpy as np
 
 from emotide.bundle.manifest import SLOTS
 from emotide.model import Model
-from emotide.population.fit import Array, Cohort, Population, packed
+from emotide.population.fit import Array, ClassMeans, Population, packed
 
 TURNS = 96  # at least: the speakers in turn, with other reports drawn each time
 MOST_SCORED = 12  # utterances of a class in one turn
@@ -15,17 +15,17 @@ RESAMPLES = 2_000
 MANNER = 0.25  # variance of speakers' own ways with a class, over that of one speaker's utterances
 
 
-class Speech(NamedTuple):
+class LabelledSpeech(NamedTuple):
     """One speaker's labelled utterances."""
 
     views: Array
     slots: Array
 
 
-Speakers = Sequence[tuple[Population, Speech]]  # each with the population that is to hear them
+Speakers = Sequence[tuple[Population, LabelledSpeech]]  # each with the population that is to hear them
 
 
-class Heard(NamedTuple):
+class Scored(NamedTuple):
     """One row for each scored utterance."""
 
     speakers: Array
@@ -52,7 +52,7 @@ def means(speakers: Array, truth: Array, values: Array) -> Array:
     return sums / np.where(counts, counts, np.nan)
 
 
-def hear(model: Model, speakers: Speakers, reports: Array, trained: Array, used: Array) -> Heard | None:
+def hear(model: Model, speakers: Speakers, reports: Array, trained: Array, used: Array) -> Scored | None:
     """Through the model's closed-form step. By slot: the reports, and whether it is trained and in use."""
     turns = len(speakers) * (-(-TURNS // len(speakers)) if reports.any() else 1)
     rows = []
@@ -75,10 +75,10 @@ def hear(model: Model, speakers: Speakers, reports: Array, trained: Array, used:
         rows.append(
             (np.full(len(scored), turn % len(speakers)), speech.slots[scored], probabilities, weights)
         )
-    return Heard(*map(np.concatenate, zip(*rows, strict=True))) if rows else None
+    return Scored(*map(np.concatenate, zip(*rows, strict=True))) if rows else None
 
 
-def simulated(cohort: Cohort) -> list[Speech]:
+def simulated(cohort: ClassMeans) -> list[LabelledSpeech]:
     """Utterances around each mean, which stray as the speaker's means stray from the others'."""
     rng, has = np.random.default_rng(0), cohort.counts[..., None] > 0
     gaps = cohort.means - cohort.means.sum(0) / np.maximum(has.sum(0), 1)
@@ -91,15 +91,15 @@ def simulated(cohort: Cohort) -> list[Speech]:
         scale = np.sqrt((1 - 1 / counts[slots]) / (MANNER + np.mean(1 / counts[slots])))
         noise = scale[:, None] * rng.standard_normal((len(slots), len(strays))) @ strays
         noise[:, -1] = 0  # that value is no direction, but how disturbed the sound was
-        found.append(Speech((centres[slots] + noise).astype(np.float32), slots))
+        found.append(LabelledSpeech((centres[slots] + noise).astype(np.float32), slots))
     return found
 
 
-def talk(prior: Population, ordinary: int) -> Speech:
+def talk(prior: Population, ordinary: int) -> LabelledSpeech:
     """Simulated everyday neutral speech, which varies far more than a corpus's."""
     mean, *axes = prior["talk"]
     views = mean + np.random.default_rng(0).standard_normal((RESAMPLES, len(axes))) @ np.array(axes)
-    return Speech(views.astype(np.float32), np.full(RESAMPLES, ordinary))
+    return LabelledSpeech(views.astype(np.float32), np.full(RESAMPLES, ordinary))
 
 
 def interval(groups: Sequence[Array]) -> tuple[float, float, float]:

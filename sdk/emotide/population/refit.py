@@ -13,8 +13,8 @@ from emotide.bundle.manifest import SLOTS, Abstention, Label, Manifest
 from emotide.errors import InputError
 from emotide.model import Model, retested
 from emotide.population import calibration, heldout
-from emotide.population.fit import Array, Cohort, Population, fit, packed, population_of
-from emotide.population.heldout import Heard, Speakers, Speech
+from emotide.population.fit import Array, ClassMeans, Population, fit, packed, population_of
+from emotide.population.heldout import LabelledSpeech, Scored, Speakers
 from emotide.population.summary import Summary, summarise, views_of, width_of
 
 FEWEST = 3  # speakers: in all, and of a class to add
@@ -48,7 +48,9 @@ def refit_recorded(
     speech = []
     for features, labels in speakers:
         slots = np.array([work.classes.index(label) if label in work.classes else -1 for label in labels])
-        speech += [Speech(model.views(features)[slots >= 0], slots[slots >= 0])] * bool(slots.max() >= 0)
+        speech += [LabelledSpeech(model.views(features)[slots >= 0], slots[slots >= 0])] * bool(
+            slots.max() >= 0
+        )
     return work.finish(speech, name, source or f"{len(speakers)} speakers", recorded=True)
 
 
@@ -91,7 +93,7 @@ class _Refit:
         self.classes = classes_for(self.model, names)
         summaries = [one for one in summaries if any(map(one.counts.get, self.classes))]
         self.prior = population_of(self.model)
-        self.cohort = Cohort.of(summaries, self.classes, width_of(bundle.manifest))
+        self.cohort = ClassMeans.of(summaries, self.classes, width_of(bundle.manifest))
         self._known, self._every = (
             np.arange(SLOTS) < len(names) for names in (self.model.classes, self.classes)
         )
@@ -99,7 +101,9 @@ class _Refit:
         comparable = sum(names.count(name) >= FEWEST for name in self.model.classes) > 1
         self._shared = self._known if comparable else self._every
 
-    def finish(self, speech: list[Speech], name: str | None, source: str, *, recorded: bool) -> Bundle:
+    def finish(
+        self, speech: list[LabelledSpeech], name: str | None, source: str, *, recorded: bool
+    ) -> Bundle:
         """Only recordings show how it does with reports of every class."""
         folds = [self._without(fold) for fold in range(min(FOLDS, len(speech)))]
         speakers = list(zip(itertools.cycle(folds), speech[:MOST_HEARD]))
@@ -120,10 +124,10 @@ class _Refit:
 
     def _without(self, fold: int | None) -> Population:
         kept = np.arange(len(self.cohort.counts)) % FOLDS != fold
-        fitted = fit(self.prior, Cohort(*(part[kept] for part in self.cohort)), len(self.model.classes))
+        fitted = fit(self.prior, ClassMeans(*(part[kept] for part in self.cohort)), len(self.model.classes))
         return fitted | {"corrections": np.zeros_like(fitted["corrections"])}
 
-    def _hear(self, speakers: Speakers, reports: Array, **changes: Array) -> Heard | None:
+    def _hear(self, speakers: Speakers, reports: Array, **changes: Array) -> Scored | None:
         changed = [(population | changes, speech) for population, speech in speakers]
         return heldout.hear(self.model, changed, reports, self._every, self._every)
 

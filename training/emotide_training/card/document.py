@@ -11,14 +11,14 @@ from emotide.errors import InputError
 from emotide.model import load_bundle, locate
 from emotide_export.export import Trained, export
 from emotide_export.listening import Listening
-from emotide_training.card.life import Life, Table
-from emotide_training.card.tables import Evaluation
+from emotide_training.card.life import LifeTests, Table
+from emotide_training.card.tables import CardTables
 from emotide_training.recipes import checkpoint
 
 
 def write(model: str, data: Path, floats: Path | None = None) -> str:
     """`floats` is the checkpoint that the model was exported from; with it the card says what int8 costs."""
-    evaluation = Evaluation(model, data)
+    evaluation = CardTables(model, data)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), undefined=jinja2.StrictUndefined
     )
@@ -26,7 +26,7 @@ def write(model: str, data: Path, floats: Path | None = None) -> str:
     text = pages.get_template("card.md").render(
         rounding=floats and _rounding(evaluation, model, floats),
         measure=evaluation,
-        life=Life(evaluation.model, data, evaluation.development),
+        life=LifeTests(evaluation.model, data, evaluation.development),
         model=evaluation.model,
         manifest=evaluation.model.manifest,
         megabytes=locate(model).stat().st_size / 1e6,
@@ -34,7 +34,7 @@ def write(model: str, data: Path, floats: Path | None = None) -> str:
     return text.rstrip() + "\n"
 
 
-def _rounding(evaluation: Evaluation, model: str, floats: Path) -> Table:
+def _rounding(evaluation: CardTables, model: str, floats: Path) -> Table:
     trained, bundle = checkpoint.load(floats), load_bundle(model)
     if not isinstance(trained, Trained) or trained.scores != bundle.manifest.scores:
         raise InputError(f"{bundle.id} was not exported from {floats}")

@@ -30,7 +30,7 @@ TEACHINGS = {"None": (0, 0, 0, 0), "Calm set-up alone": (0, 0, 0, 20), "Full set
 WEARERS, ESTIMATES = 48, 300  # of each corpus, and on a day
 
 
-class Life:
+class LifeTests:
     def __init__(self, model: Model, data: Path, development: Sequence[Pool]) -> None:
         self.model, self.data, self.development = model, data, development
 

@@ -16,7 +16,7 @@ from emotide.tracker import Tracker
 from emotide_training import acoustics, data_folder, extractors
 from emotide_training.cache import Array, code_version
 from emotide_training.corpora.clip import Clip, read
-from emotide_training.features import Table, digest, extract
+from emotide_training.features import MeasuredClips, digest, extract
 
 Rng = np.random.Generator
 SURROUNDINGS = "rooms/test", "esc10/test"
@@ -28,7 +28,7 @@ class Pool:
     model: str
     data: Path  # holds SURROUNDINGS, which only the condition "room" reads
     clips: Sequence[Clip]
-    _tables: dict[str, Table] = field(default_factory=dict)
+    _tables: dict[str, MeasuredClips] = field(default_factory=dict)
 
     @property
     def usable(self) -> list[Clip]:
@@ -50,7 +50,7 @@ class Pool:
         """Where the sound is too short, clipped or noisy for a label."""
         return self._table(condition).values[:, -1] > 0
 
-    def _table(self, condition: str) -> Table:
+    def _table(self, condition: str) -> MeasuredClips:
         if condition not in self._tables:
             manifest = extractors.model(self.model).manifest
             limits = manifest.abstention.snr_db, manifest.abstention.clipped, manifest.abstention.speech

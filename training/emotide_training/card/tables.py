@@ -17,7 +17,7 @@ from emotide_training import data_folder
 from emotide_training.card import ablation, trial
 from emotide_training.card.life import Table
 from emotide_training.card.pool import SURROUNDINGS, Pool
-from emotide_training.card.trial import Method, Outcome, Trial, interval
+from emotide_training.card.trial import CardTrial, Method, Predictions, interval
 from emotide_training.corpora.clip import CLASSES, read
 from emotide_training.recipes import material
 from emotide_training.recipes.default import recipe
@@ -47,11 +47,11 @@ def each(count: int, classes: Sequence[str] = CLASSES) -> dict[str, int]:
     return dict.fromkeys(classes, count)
 
 
-def lifelike(count: int) -> Trial:
-    return Trial({**each(0), **Counter(np.resize(LIFE, count).tolist())}, reserved=True)
+def lifelike(count: int) -> CardTrial:
+    return CardTrial({**each(0), **Counter(np.resize(LIFE, count).tolist())}, reserved=True)
 
 
-class Evaluation:
+class CardTables:
     def __init__(self, model: str, data: Path) -> None:
         self.model, self.data = load_model(model), data
         if self.model.classes != CLASSES or self.model.manifest.size != FEATURES:
@@ -76,18 +76,18 @@ class Evaluation:
         self._actors = {row["actorid"]: row for row in sheets.read(data / DEMOGRAPHICS, TRAITS)}
         if unknown := unseen - {actor for actor, row in self._actors.items() if row["age"].isdecimal()}:
             raise InputError(f"{data / DEMOGRAPHICS} does not give the age of actor {min(unknown)}")
-        self._outcomes: dict[tuple[str, int, Method], Outcome] = {}
+        self._outcomes: dict[tuple[str, int, Method], Predictions] = {}
 
     def accuracy(self) -> Table:
         trials = {
-            "None": Trial(each(0)),
-            "1 a class": Trial(each(1)),
-            "3 a class": Trial(each(3)),
-            "3 a class, 2 of the 12 wrong": Trial(each(3), wrong=2),
-            "3, all neutral": Trial(each(0) | {"neutral": 3}),
-            "3, all sad": Trial(each(0) | {"sadness": 3}),
-            "3 a class, all clips in noisy rooms": Trial(each(3), taught="room", scored="room"),
-            "3 a class in quiet, scored in noisy rooms": Trial(each(3), scored="room"),
+            "None": CardTrial(each(0)),
+            "1 a class": CardTrial(each(1)),
+            "3 a class": CardTrial(each(3)),
+            "3 a class, 2 of the 12 wrong": CardTrial(each(3), wrong=2),
+            "3, all neutral": CardTrial(each(0) | {"neutral": 3}),
+            "3, all sad": CardTrial(each(0) | {"sadness": 3}),
+            "3 a class, all clips in noisy rooms": CardTrial(each(3), taught="room", scored="room"),
+            "3 a class in quiet, scored in noisy rooms": CardTrial(each(3), scored="room"),
         }
         rows = [
             [
@@ -108,7 +108,7 @@ class Evaluation:
         return rows
 
     def own_class(self) -> str:
-        return interval([self._run(Trial(each(3, (*CLASSES, "fear"))), self.development[0]).uar])
+        return interval([self._run(CardTrial(each(3, (*CLASSES, "fear"))), self.development[0]).uar])
 
     def ordinary(self) -> Table:
         counts = []
@@ -123,7 +123,7 @@ class Evaluation:
     def abstention(self) -> Table:
         rows = [["Reports", "Labels that are right", *(f"No label: {name}" for name in ("all", *CLASSES))]]
         for count in (0, 1, 3):
-            found = self._both(Trial(each(count)))
+            found = self._both(CardTrial(each(count)))
             right = np.concatenate([outcome.right[outcome.labelled] for outcome in found]).mean()
             parts = [[o.by_speaker(~o.labelled, o.truth == name) for o in found] for name in CLASSES]
             whole = interval([outcome.by_speaker(~outcome.labelled) for outcome in found])
@@ -133,10 +133,10 @@ class Evaluation:
     def sounds(self) -> Table:
         rows, clean = (
             [["Scored clips", "UAR", "No label", "Same class as recorded"]],
-            self._both(Trial(each(3))),
+            self._both(CardTrial(each(3))),
         )
         for condition, name in SOUNDS.items():
-            found = self._both(Trial(each(3), scored=condition))
+            found = self._both(CardTrial(each(3), scored=condition))
             same = [o.by_speaker(o.guess == c.guess) for o, c in zip(found, clean, strict=True)]
             columns = [o.uar for o in found], [o.by_speaker(~o.labelled) for o in found], same
             rows.append([name, *map(interval, columns)])
@@ -156,18 +156,18 @@ class Evaluation:
             "Random pairs": trial.on_device(self.model, adaptive=False),
             "No gradient steps": trial.on_device(self.model, settings=none),
         }
-        trials = {"3 a class": Trial(each(3)), "3 a class, 2 wrong": Trial(each(3), wrong=2)}
+        trials = {"3 a class": CardTrial(each(3)), "3 a class, 2 wrong": CardTrial(each(3), wrong=2)}
         return self._compare(methods, trials | {f"{n} as in life": lifelike(n) for n in (50, 200)})
 
     def parts(self) -> Table:
         readers = self.pool("LibriSpeech", clips=self._readers)
-        trials = {f"{count} a class": Trial(each(count)) for count in (0, 1, 3)}
+        trials = {f"{count} a class": CardTrial(each(count)) for count in (0, 1, 3)}
         return self._compare(ablation.refitted(self.seen, readers), trials)
 
     def rounding(self, unrounded: str) -> Table:
         """Against the same model with float features."""
         floats = [Pool(pool.name, unrounded, self.data, pool.clips) for pool in self.development]
-        trials, rows = [Trial(each(count)) for count in (0, 1, 3)], []
+        trials, rows = [CardTrial(each(count)) for count in (0, 1, 3)], []
         for plan in trials:
             exact = [trial.run(plan, pool, self.device).uar for pool in floats]
             rows.append(
@@ -185,7 +185,7 @@ class Evaluation:
             ],
             "Race": [row["race"] for row in held],
         }
-        none, three = (self._run(Trial(each(count)), self.unseen) for count in (0, 3))
+        none, three = (self._run(CardTrial(each(count)), self.unseen) for count in (0, 3))
         columns = none.uar, three.uar, three.by_speaker(~three.labelled)
         rows = [["Group", "Actors", "UAR, no reports", "UAR, 3 a class", "No label, 3 a class"]]
         for trait, values in traits.items():
@@ -195,7 +195,7 @@ class Evaluation:
                 rows.append([f"{trait}: {value}", str(count), *cells])
         return rows
 
-    def _compare(self, methods: Mapping[str, Method], trials: Mapping[str, Trial]) -> Table:
+    def _compare(self, methods: Mapping[str, Method], trials: Mapping[str, CardTrial]) -> Table:
         """The first method's UAR, and each other's difference from it."""
         uars = [[[o.uar for o in self._both(plan, m)] for plan in trials.values()] for m in methods.values()]
         rows = [["", *trials], [next(iter(methods)), *map(interval, uars[0])]]
@@ -204,10 +204,10 @@ class Evaluation:
             rows.append([name, *(interval(gap, signed=True) for gap in gaps)])
         return rows
 
-    def _both(self, plan: Trial, method: Method | None = None) -> list[Outcome]:
+    def _both(self, plan: CardTrial, method: Method | None = None) -> list[Predictions]:
         return [self._run(plan, pool, method) for pool in self.development]
 
-    def _run(self, plan: Trial, pool: Pool, method: Method | None = None) -> Outcome:
+    def _run(self, plan: CardTrial, pool: Pool, method: Method | None = None) -> Predictions:
         key = repr(plan), id(pool), method or self.device
         if key not in self._outcomes:
             self._outcomes[key] = trial.run(plan, pool, key[2])

@@ -23,7 +23,7 @@ Method = Callable[[Array, Sequence[str], Sequence[str], Array], Judged]
 
 
 @dataclass(frozen=True)
-class Trial:
+class CardTrial:
     reports: Mapping[str, int]  # of each class
     wrong: int = 0  # reports that name another class
     taught: str = "clean"  # the conditions of the reports and of the scored clips
@@ -33,7 +33,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Predictions:
     """One row for each scored clip."""
 
     speakers: Array
@@ -45,8 +45,8 @@ class Outcome:
     clips: Array  # each row's place in the pool
     turns: Array
 
-    def take(self, rows: Array) -> "Outcome":
-        return Outcome(*(values[rows] for values in vars(self).values()))
+    def take(self, rows: Array) -> "Predictions":
+        return Predictions(*(values[rows] for values in vars(self).values()))
 
     def by_speaker(self, values: Array, where: Array | None = None) -> Array:
         """Each speaker's percentage, with every class weighing alike."""
@@ -77,7 +77,7 @@ def on_device(model: Model, **options: Any) -> Method:
     return method
 
 
-def run(trial: Trial, pool: Pool, method: Method) -> Outcome:
+def run(trial: CardTrial, pool: Pool, method: Method) -> Predictions:
     """The same clips are drawn whatever the method, so outcomes can be compared speaker by speaker."""
     classes, speakers, rows = list(trial.reports), np.unique(pool.speakers), []
     drawn = trial.most_scored or any(trial.reports.values())  # or every turn of a speaker would be the same
@@ -97,7 +97,7 @@ def run(trial: Trial, pool: Pool, method: Method) -> Outcome:
         sound = ~pool.poor(trial.scored)[scored]
         found = guess, confidence, (given == guess) & sound, weights * sound[:, None]
         rows.append((pool.speakers[scored], pool.labels[scored], *found, scored, np.full(len(scored), turn)))
-    return Outcome(*map(np.concatenate, zip(*rows, strict=True)))
+    return Predictions(*map(np.concatenate, zip(*rows, strict=True)))
 
 
 def interval(groups: Sequence[Array], signed: bool = False) -> str:
@@ -110,7 +110,7 @@ def interval(groups: Sequence[Array], signed: bool = False) -> str:
     return f"{mean:{form}} ({low:{form}} to {high:{form}})"
 
 
-def calibration_error(outcomes: Sequence[Outcome]) -> float:
+def calibration_error(outcomes: Sequence[Predictions]) -> float:
     """How far confidence lies from accuracy, in points, averaged over ten bands of confidence."""
     confidence = np.concatenate([outcome.confidence for outcome in outcomes])
     right = np.concatenate([outcome.right for outcome in outcomes])
@@ -118,7 +118,7 @@ def calibration_error(outcomes: Sequence[Outcome]) -> float:
     return float(100 * np.abs(gaps).sum() / len(right))
 
 
-def _split(clips: Array, wanted: int, trial: Trial) -> tuple[Array, Array]:
+def _split(clips: Array, wanted: int, trial: CardTrial) -> tuple[Array, Array]:
     """Clips to report, and others to score."""
     if trial.reserved:
         kept = min(len(clips) // 2, MOST_SCORED)
@@ -127,7 +127,7 @@ def _split(clips: Array, wanted: int, trial: Trial) -> tuple[Array, Array]:
     return clips[:used], clips[used:][: trial.most_scored]
 
 
-def _reports(pool: Pool, clips: Array, trial: Trial) -> Array:
+def _reports(pool: Pool, clips: Array, trial: CardTrial) -> Array:
     """A clip that comes again is heard retold, then in a noisy room, and so on in turn."""
     repeats = np.tril(clips[:, None] == clips, -1).sum(1)
     ways = (trial.taught, "retold", "room") if trial.reserved else (trial.taught,)

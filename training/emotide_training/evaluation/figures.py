@@ -10,7 +10,7 @@ from emotide import share
 from emotide.population import heldout
 from emotide_training.cache import Array
 from emotide_training.card import trial
-from emotide_training.card.trial import Outcome
+from emotide_training.card.trial import Predictions
 
 USUAL = 0.7  # of a usual day's speech is of the ordinary class, and the other classes share the rest
 RISE = 0.3  # of an unusual day's speech is given over to one class
@@ -31,7 +31,7 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Figures:
-    outcome: Outcome
+    outcome: Predictions
     classes: tuple[str, ...]
     ordinary: str | None
 

@@ -25,7 +25,7 @@ MOST_GROUPS = 200  # of one column
 
 
 @dataclass(frozen=True)
-class Result:
+class GroupResult:
     shots: int
     group: tuple[str, str]  # a column and its value, or EVERYONE
     figures: list[Figures]  # of each model
@@ -36,7 +36,7 @@ class Evaluation:
     target: str
     models: list[Model]
     classes: tuple[str, ...]
-    results: list[Result]
+    results: list[GroupResult]
     warnings: list[str]
 
 
@@ -62,12 +62,12 @@ def run(
     print(*(f"warning: {warning}\n" for warning in warnings), sep="", end="", file=sys.stderr)
     ordinary, groups = models[0].manifest.abstention.ordinary, _groups(usable, by)
     for count in sorted(set(shots)):
-        plan = trial.Trial(dict.fromkeys(classes, count), most_scored=None)
+        plan = trial.CardTrial(dict.fromkeys(classes, count), most_scored=None)
         outcomes = [trial.run(plan, pool, trial.on_device(m)) for pool, m in zip(pools, models, strict=True)]
         for group, members in groups.items():
             if (rows := np.isin(outcomes[0].clips, members)).any():
                 results.append(
-                    Result(count, group, [Figures(o.take(rows), classes, ordinary) for o in outcomes])
+                    GroupResult(count, group, [Figures(o.take(rows), classes, ordinary) for o in outcomes])
                 )
     return Evaluation(target, models, classes, results, warnings)
 

@@ -27,12 +27,12 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Batch:
+class PaddedClips:
     samples: Tensor  # [clips, n], zero past each length
     lengths: Tensor
 
     @classmethod
-    def of(cls, clips: list[Tensor], device: torch.device) -> "Batch":
+    def of(cls, clips: list[Tensor], device: torch.device) -> "PaddedClips":
         samples = torch.nn.utils.rnn.pad_sequence(clips, batch_first=True)
         # Few different sizes let the FFT reuse its plans.
         samples = torch.nn.functional.pad(samples, (0, -samples.shape[1] % 3_200))
@@ -42,19 +42,19 @@ class Batch:
     def mask(self) -> Tensor:
         return torch.arange(self.samples.shape[1], device=self.lengths.device) < self.lengths[:, None]
 
-    def stretch(self, factor: float) -> "Batch":
+    def stretch(self, factor: float) -> "PaddedClips":
         """Slower and deeper, or faster and higher, as another speaker would be."""
         before = self.samples.shape[1]
         after = round(before * factor / 640) * 640
-        return Batch(fft.irfft(fft.rfft(self.samples), after), self.lengths * after // before)
+        return PaddedClips(fft.irfft(fft.rfft(self.samples), after), self.lengths * after // before)
 
 
 @dataclass(frozen=True)
-class Channel:
+class Surroundings:
     rooms: Tensor
     noises: Tensor
 
-    def apply(self, batch: Batch, conditions: Conditions) -> Batch:
+    def apply(self, batch: PaddedClips, conditions: Conditions) -> PaddedClips:
         count, length = batch.samples.shape
         size = -(-(length + self.rooms.shape[1]) // 8_192) * 8_192
         spectrum = fft.rfft(batch.samples, size) * self.microphones(count, size, conditions.colour_db)
@@ -68,11 +68,15 @@ class Channel:
             chosen = torch.randperm(count, device=spectrum.device)[:noisy]
             gains = 10 ** (-self.uniform(noisy, *conditions.snr_db) / 20)
             samples[chosen] += gains * self.background(noisy, length)
-        return Batch(RMS * samples * mask, batch.lengths)
+        return PaddedClips(RMS * samples * mask, batch.lengths)
 
     def clip(self, samples: Tensor, conditions: Conditions) -> Floats:
         """As `apply`, for one clip on the CPU."""
-        return self.apply(Batch.of([samples], samples.device), conditions).samples[0, : len(samples)].numpy()
+        return (
+            self.apply(PaddedClips.of([samples], samples.device), conditions)
+            .samples[0, : len(samples)]
+            .numpy()
+        )
 
     def microphones(self, count: int, size: int, colour_db: float) -> Tensor:
         """Smooth ripples over a mel-like axis, a high-pass, and now and then a low-pass."""

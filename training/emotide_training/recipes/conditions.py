@@ -11,7 +11,7 @@ from tqdm import trange
 from emotide.audio import RATE, Floats
 from emotide_training import acoustics
 from emotide_training.recipes import singing
-from emotide_training.recipes.channel import Channel, Conditions
+from emotide_training.recipes.channel import Conditions, Surroundings
 from emotide_training.recipes.descent import minimise
 from emotide_training.recipes.material import Speech
 
@@ -44,7 +44,7 @@ def simulate(
     extract: Callable[[Floats], Floats],
     speech: Speech,
     music: Sequence[Floats],
-    channel: Channel,
+    channel: Surroundings,
     rng: np.random.Generator,
 ) -> tuple[Tensor, Tensor]:
     """Features of simulated examples, and which condition each has, if any."""

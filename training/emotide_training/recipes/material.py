@@ -17,7 +17,7 @@ from emotide.listening import segmenter
 from emotide_training import extractors
 from emotide_training.corpora.clip import EMOTIONS, Clip, read
 from emotide_training.data_folder import Corpora
-from emotide_training.recipes.channel import Channel, level
+from emotide_training.recipes.channel import Surroundings, level
 
 NEUTRAL = EMOTIONS.index("neutral")
 VOTES = "AHSNFD"  # as CREMA-D's raters' table spells them
@@ -82,8 +82,8 @@ def spoken(clips: Sequence[Clip], *, whole: bool = False) -> Speech:
     return speech
 
 
-def channel(corpora: Corpora) -> Channel:
-    return Channel(rooms(corpora.rooms), noises(corpora.sounds))
+def channel(corpora: Corpora) -> Surroundings:
+    return Surroundings(rooms(corpora.rooms), noises(corpora.sounds))
 
 
 def rooms(paths: Sequence[Path]) -> Tensor:

@@ -137,7 +137,7 @@ def trained(state: dict[str, Any]) -> Trained:
     )
 
 
-def split(table: features.Table, seed: int) -> tuple[Array, Array]:
+def split(table: features.MeasuredClips, seed: int) -> tuple[Array, Array]:
     """Rows to train on, and rows to score, with no speaker's name and no recording on both sides."""
     names, digests = [key(speaker) for speaker in table.speakers], np.array(table.digests)
     seen, unseen = next(GroupShuffleSplit(test_size=HELD_OUT, random_state=seed).split(names, groups=names))
@@ -145,7 +145,7 @@ def split(table: features.Table, seed: int) -> tuple[Array, Array]:
     return seen, unseen[[digest not in heard for digest in digests[unseen]]]
 
 
-def _scores(table: features.Table, classes: list[str], seed: int) -> dict[str, float]:
+def _scores(table: features.MeasuredClips, classes: list[str], seed: int) -> dict[str, float]:
     rows, labels, (seen, unseen) = table.values, table.labels, split(table, seed)
     if lacking := [name for name in classes if name not in labels[seen] or name not in labels[unseen]]:
         print(f"warning: no score, as too few speakers have {', '.join(lacking)}", file=sys.stderr)

@@ -16,7 +16,7 @@ Stop = Literal["none", "all", "first", "criterion-1", "criterion-2", "criterion-
 
 
 @dataclass(frozen=True)
-class Adaptation:
+class AdaptedPlanes:
     planes: Array
     samples: int
     iterations: int
@@ -50,7 +50,7 @@ def least_confident(planes: Array, values: Array, count: int) -> Array:
     return np.argsort(scores[:, -1] - scores[:, -2], kind="stable")[:count]
 
 
-def incremental(planes: Array, values: Array, labels: Array, c: float, stop: Stop) -> Adaptation:
+def incremental(planes: Array, values: Array, labels: Array, c: float, stop: Stop) -> AdaptedPlanes:
     """Adapt on the unused samples that are predicted correctly, again and again, until `stop`.
 
     Criterion 1 stops when those lack a class, and criterion 2 when they have only one. Criterion 3 then
@@ -66,5 +66,5 @@ def incremental(planes: Array, values: Array, labels: Array, c: float, stop: Sto
         unused &= ~right
         iterations += 1
     if stop in ("all", "criterion-3") and unused.any():
-        return Adaptation(adapt(planes, values[unused], labels[unused], c), len(labels), iterations + 1)
-    return Adaptation(planes, int((~unused).sum()), iterations)
+        return AdaptedPlanes(adapt(planes, values[unused], labels[unused], c), len(labels), iterations + 1)
+    return AdaptedPlanes(planes, int((~unused).sum()), iterations)

@@ -12,7 +12,7 @@ from tqdm import trange
 from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import Trial
-from emotide_training.study.settings import Adda, Settings
+from emotide_training.study.settings import Adda, MethodSettings
 from emotide_training.study.spectrogram import BANDS, PATCH, patches
 
 WIDTH = 128
@@ -32,7 +32,7 @@ class Cnn(nn.Module):
         return self.head(self.encoder(patches))
 
 
-def train(source: Domain, target: Domain, settings: Settings, seed: int) -> Arrays:
+def train(source: Domain, target: Domain, settings: MethodSettings, seed: int) -> Arrays:
     """Train on the source; then align the encoder to the target's clips, whose labels it does not see."""
     own = settings.adda
 

@@ -16,12 +16,12 @@ from emotide_training.corpora import LOADERS
 from emotide_training.corpora.clip import Clip, listed, require_classes
 from emotide_training.recipes.notices import WORKS
 from emotide_training.study.methods import METHODS, Method
-from emotide_training.study.plan import DEFAULT_SHOTS, Plan
+from emotide_training.study.plan import DEFAULT_SHOTS, StudyPlan
 
 _STRONG = 0.3  # Cramér's V
 
 
-def inspect(plan: Plan, sources: Mapping[str, list[Clip]], target: list[Clip]) -> Iterator[str]:
+def inspect(plan: StudyPlan, sources: Mapping[str, list[Clip]], target: list[Clip]) -> Iterator[str]:
     """Before any clip is measured, so that no method fails after another has run for long. Gives warnings."""
     methods, firsts = [METHODS[name] for name in plan.methods], [c[0] for c in (target, *sources.values())]
     for method in methods:
@@ -81,7 +81,7 @@ def heard_before(model: Model, target: Sequence[Clip]) -> Iterator[str]:
         yield f"{model.id} was trained on {work.work}: the scores of 'bundle' are on its training data"
 
 
-def shots(plan: Plan, method: Method, target: Sequence[Clip]) -> list[int]:
+def shots(plan: StudyPlan, method: Method, target: Sequence[Clip]) -> list[int]:
     """Those to run, none for a method without shots, after a check that the target is large enough."""
     classes = plan.classes_of(method)
     cells = Counter((clip.speaker, clip.label) for clip in target if clip.label in classes)
@@ -102,7 +102,7 @@ def shots(plan: Plan, method: Method, target: Sequence[Clip]) -> list[int]:
     return wanted
 
 
-def shortage(plan: Plan, method: Method, counts: Array, shots: Sequence[int]) -> Iterator[str]:
+def shortage(plan: StudyPlan, method: Method, counts: Array, shots: Sequence[int]) -> Iterator[str]:
     if method.protocol == "active" and counts.sum() < 2 * plan.settings.svm.samples:
         yield f"the SVMs ask for labels in half the target: {-(-counts.sum() // 2)} clips"
     if not method.protocol and (short := int(np.sum(counts <= shots[-1]))):
@@ -112,7 +112,7 @@ def shortage(plan: Plan, method: Method, counts: Array, shots: Sequence[int]) ->
         )
 
 
-def _features(plan: Plan, method: Method, firsts: list[Clip]) -> None:
+def _features(plan: StudyPlan, method: Method, firsts: list[Clip]) -> None:
     """From the first clip of each corpus that the method uses."""
     kind, tables = plan.features_of(method), [clip.columns for clip in firsts if clip.columns]
     if method.features in ("spectrogram", "bundle"):

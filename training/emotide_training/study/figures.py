@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from emotide_training.study.methods import METHODS
-from emotide_training.study.result import Result, uar
+from emotide_training.study.result import MethodResult, uar
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#d55e00", "#009e73", "#0072b2", "#777777", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -26,7 +26,7 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def learning_curves(results: Sequence[Result], baselines: Sequence[Result]) -> str:
+def learning_curves(results: Sequence[MethodResult], baselines: Sequence[MethodResult]) -> str:
     figure = Figure((8, 3.8), layout="constrained")
     axes = figure.subplots()
     names = list(dict.fromkeys(result.method for result in results))
@@ -49,7 +49,7 @@ def learning_curves(results: Sequence[Result], baselines: Sequence[Result]) -> s
     return _url(figure)
 
 
-def embedding(result: Result) -> str:
+def embedding(result: MethodResult) -> str:
     outcome, figure = result.outcomes[0], Figure((3.2, 3.2), layout="constrained")
     axes = figure.subplots()
     with np.errstate(invalid="ignore"):  # a collapsed embedding has no variance to share out
@@ -64,7 +64,7 @@ def embedding(result: Result) -> str:
     return _url(figure)
 
 
-def likelihoods(result: Result) -> str:
+def likelihoods(result: MethodResult) -> str:
     """Five evenly spaced iterations: of the paper's 25, the fifth, tenth and so on."""
     history, figure = result.outcomes[0]["likelihoods"], Figure((8, 2.2), layout="constrained")
     iterations = np.unique(np.ceil(np.arange(1, 6) * len(history) / 5).astype(int))

@@ -15,13 +15,13 @@ from torch import Tensor
 from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import Episode, Trial
-from emotide_training.study.settings import Fnn, Settings
+from emotide_training.study.settings import Fnn, MethodSettings
 
 HIDDEN = (32, 16, 16)
 MOST_FOLDS = 25  # each trains on nearly every clip, so one for each speaker would cost the corpus's square
 
 
-def train(source: Domain, target: Domain, settings: Settings, seed: int) -> Arrays:
+def train(source: Domain, target: Domain, settings: MethodSettings, seed: int) -> Arrays:
     def compute() -> Arrays:
         rows = [np.arange(len(source.labels))]
         weights = fit(_initial(source, seed), source, rows, settings.fnn, seed, settings.fnn.source_noise)

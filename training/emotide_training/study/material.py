@@ -13,11 +13,11 @@ from emotide.io.sheets import key
 from emotide_training import corpora, extractors, features
 from emotide_training.cache import code_version
 from emotide_training.corpora.clip import Clip, listed, require_classes
-from emotide_training.features import Table
+from emotide_training.features import MeasuredClips
 from emotide_training.study import checks, spectrogram
 from emotide_training.study.domain import Domain, standardised
 from emotide_training.study.methods import Method
-from emotide_training.study.plan import Plan
+from emotide_training.study.plan import StudyPlan
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Material:
     features: str
 
 
-class Corpora:
+class StudyCorpora:
     """Reads and checks the corpora at once, and measures them when a method asks."""
 
-    def __init__(self, plan: Plan, jobs: int | None) -> None:
+    def __init__(self, plan: StudyPlan, jobs: int | None) -> None:
         self.warnings: list[str] = []
         self._plan, self._jobs = plan, jobs
         self._sources = {name: corpora.load(name) for name in plan.sources}
@@ -69,7 +69,7 @@ class Corpora:
             "table" if target.clips[0].columns else Path(kind).stem,
         )
 
-    def _measure(self, clips: list[Clip], classes: Sequence[str], kind: str) -> Table:
+    def _measure(self, clips: list[Clip], classes: Sequence[str], kind: str) -> MeasuredClips:
         clips = [clip for clip in clips if clip.label in classes]
         if clips[0].columns:
             table = self._tabulate(clips)
@@ -83,21 +83,23 @@ class Corpora:
             self.warn([f"unusable clips were skipped ({len(table.skipped)}): {skipped}"])
         return table
 
-    def _tabulate(self, clips: list[Clip]) -> Table:
+    def _tabulate(self, clips: list[Clip]) -> MeasuredClips:
         """Every table in the column order of the first."""
         first = next(c[0] for c in (self.target, *self._sources.values()) if c[0].columns)
         places = {name: place for place, name in enumerate(clips[0].columns)}
         values = np.array([clip.features for clip in clips])[:, [places[name] for name in first.columns]]
-        return Table(clips, list(values), [digest(row.tobytes()) for row in values], [])
+        return MeasuredClips(clips, list(values), [digest(row.tobytes()) for row in values], [])
 
-    def _without_repeats(self, target: Table) -> Table:
+    def _without_repeats(self, target: MeasuredClips) -> MeasuredClips:
         """A copy of a labelled clip must not be scored."""
         kept = target.distinct()
         if repeats := len(target.clips) - len(kept.clips):
             self.warn([f"copies of other clips in the target are left out ({repeats})"])
         return kept
 
-    def _without_target(self, sources: list[Table], target: Table, classes: Sequence[str]) -> list[Table]:
+    def _without_target(
+        self, sources: list[MeasuredClips], target: MeasuredClips, classes: Sequence[str]
+    ) -> list[MeasuredClips]:
         scored = set(target.digests)
         clean = [t.subset([i for i, code in enumerate(t.digests) if code not in scored]) for t in sources]
         shared = sum(len(table.clips) for table in sources) - sum(len(table.clips) for table in clean)
@@ -113,7 +115,9 @@ class Corpora:
         return [table for table in clean if table.clips]
 
 
-def _domain(tables: list[Table], classes: tuple[str, ...], shared: list[np.ndarray], raw: bool) -> Domain:
+def _domain(
+    tables: list[MeasuredClips], classes: tuple[str, ...], shared: list[np.ndarray], raw: bool
+) -> Domain:
     """Each corpus is standardised by its own clips, or by the `shared` ones."""
     rows = [np.atleast_2d(row) for table in tables for row in table.rows]
     if not raw:

@@ -14,12 +14,14 @@ from emotide_training import source as pretraining
 from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import Episode, Trial
-from emotide_training.study.settings import Settings
+from emotide_training.study.settings import MethodSettings
 
 _STATE = "torch/"  # beside the bundle's parts, the network itself: no graph gives out the embedding
 
 
-def train(source: Domain, target: Domain, settings: Settings, seed: int, supervised: bool = True) -> Arrays:
+def train(
+    source: Domain, target: Domain, settings: MethodSettings, seed: int, supervised: bool = True
+) -> Arrays:
     """A source network, as the parts of a bundle that adaptation needs."""
     own = settings.mel
 
@@ -45,7 +47,7 @@ def train(source: Domain, target: Domain, settings: Settings, seed: int, supervi
     return remember("snn", key, compute)
 
 
-def train_metric(source: Domain, target: Domain, settings: Settings, seed: int) -> Arrays:
+def train_metric(source: Domain, target: Domain, settings: MethodSettings, seed: int) -> Arrays:
     return train(source, target, settings, seed, supervised=False)
 
 

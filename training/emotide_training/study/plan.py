@@ -8,7 +8,7 @@ from emotide.errors import InputError
 from emotide.model import locate
 from emotide_training import extractors
 from emotide_training.study.methods import METHODS, Method
-from emotide_training.study.settings import Settings
+from emotide_training.study.settings import MethodSettings
 
 PROTOCOLS = ("pooled", "wearer")
 SCALINGS = ("corpus", "source")
@@ -18,7 +18,7 @@ MAX_CLASSES, MAX_TRIALS = 32, 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class StudyPlan:
     sources: Sequence[str]  # as `corpora.load` takes them
     target: str
     methods: Sequence[str]
@@ -30,7 +30,7 @@ class Plan:
     speakers: Sequence[str] | None = None  # of the target; by default all
     scaling: str = "corpus"
     model: str = "default"  # for the method "bundle"
-    settings: Settings = field(default_factory=Settings)
+    settings: MethodSettings = field(default_factory=MethodSettings)
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from emotide_training.cache import Array, Arrays
 from emotide_training.study.domain import Domain
-from emotide_training.study.settings import Settings
+from emotide_training.study.settings import MethodSettings
 
 UNSCORED = -1
 
@@ -26,7 +26,7 @@ class Trial:
 
     target: Domain
     trained: Arrays  # what the method learned from the source
-    settings: Settings
+    settings: MethodSettings
     protocol: str
     shots: int
     repeat: int

@@ -10,7 +10,7 @@ import numpy as np
 from emotide.io.tables import write_csv
 from emotide_training.study import figures, settings, summary
 from emotide_training.study.methods import METHODS
-from emotide_training.study.result import Result, f1, uar
+from emotide_training.study.result import MethodResult, f1, uar
 from emotide_training.study.runner import Study
 from emotide_training.templates import TEMPLATES
 
@@ -29,7 +29,7 @@ def write(study: Study, out: Path) -> None:
 
 
 def _page(study: Study, misses: list[summary.Miss]) -> str:
-    by_protocol: dict[str, list[Result]] = {}
+    by_protocol: dict[str, list[MethodResult]] = {}
     for result in study.results:
         by_protocol.setdefault(result.protocol, []).append(result)
     baselines = by_protocol.pop("in-domain", []) + by_protocol.pop("out-of-domain", [])
@@ -53,8 +53,8 @@ def _page(study: Study, misses: list[summary.Miss]) -> str:
     )
 
 
-def _few_shot(results: Sequence[Result], baselines: Sequence[Result]) -> dict[str, Any]:
-    table: dict[str, dict[int, Result]] = {}
+def _few_shot(results: Sequence[MethodResult], baselines: Sequence[MethodResult]) -> dict[str, Any]:
+    table: dict[str, dict[int, MethodResult]] = {}
     for result in results:
         table.setdefault(result.method, {})[result.shots] = result
     shots = sorted({result.shots for result in results})

@@ -16,7 +16,7 @@ Metric = Callable[[Array], Array]  # of confusion matrices [..., true, predicted
 
 
 @dataclass(frozen=True)
-class Score:
+class ScoreInterval:
     """With a 95% interval, which is None where there are too few speakers for one."""
 
     value: float
@@ -25,7 +25,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Result:
+class MethodResult:
     method: str
     protocol: str
     shots: int
@@ -48,13 +48,13 @@ class Result:
         np.add.at(counts, (target.speakers[clips], target.labels[clips], self.predicted[repeats, clips]), 1)
         return counts
 
-    def score(self, metric: Metric) -> Score:
+    def score(self, metric: Metric) -> ScoreInterval:
         score = _jackknife(metric, self.confusions)
         if score.low is None or score.high is None:
             return score
-        return Score(score.value, max(score.low, 0), min(score.high, 100))
+        return ScoreInterval(score.value, max(score.low, 0), min(score.high, 100))
 
-    def lead(self, other: "Result", metric: Metric) -> Score:
+    def lead(self, other: "MethodResult", metric: Metric) -> ScoreInterval:
         """This result minus another on the same speakers."""
         both = np.stack([self.confusions, other.confusions], axis=1)
         return _jackknife(lambda counts: metric(counts[..., 0, :, :]) - metric(counts[..., 1, :, :]), both)
@@ -73,13 +73,13 @@ def f1(confusions: Array) -> Array:
     return 200 * (confusions.diagonal(0, -2, -1) / (confusions.sum(-1) + confusions.sum(-2))).mean(-1)
 
 
-def _jackknife(metric: Metric, by_speaker: Array) -> Score:
+def _jackknife(metric: Metric, by_speaker: Array) -> ScoreInterval:
     """Leaves out each speaker in turn. With Student's t it stays honest on a handful, unlike a bootstrap."""
     by_speaker = by_speaker[by_speaker.reshape(len(by_speaker), -1).any(1)]
     count, total = len(by_speaker), by_speaker.sum(0)
     with np.errstate(invalid="ignore"):
         value, without = float(metric(total)), metric(total - by_speaker)
     if count < 2 or np.isnan(without).any():
-        return Score(value, None, None)
+        return ScoreInterval(value, None, None)
     margin = float(stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * without.var()))
-    return Score(value, value - margin, value + margin)
+    return ScoreInterval(value, value - margin, value + margin)

@@ -15,23 +15,23 @@ from tqdm import tqdm
 from emotide.model import locate
 from emotide_training.cache import Arrays, keep, key_of, recall
 from emotide_training.study import checks
-from emotide_training.study.material import Corpora, Material
+from emotide_training.study.material import Material, StudyCorpora
 from emotide_training.study.methods import METHODS, Method
-from emotide_training.study.plan import Plan
+from emotide_training.study.plan import StudyPlan
 from emotide_training.study.protocol import Trial
-from emotide_training.study.result import Result
+from emotide_training.study.result import MethodResult
 
 
 @dataclass(frozen=True)
 class Study:
-    plan: Plan
-    results: list[Result]
+    plan: StudyPlan
+    results: list[MethodResult]
     warnings: list[str]
 
 
-def run(plan: Plan, out: Path, jobs: int | None = None) -> Study:
+def run(plan: StudyPlan, out: Path, jobs: int | None = None) -> Study:
     jobs = min(jobs or joblib.cpu_count(), joblib.cpu_count())
-    corpora = Corpora(plan, jobs)
+    corpora = StudyCorpora(plan, jobs)
     (out / "trials").mkdir(parents=True, exist_ok=True)
     with joblib.parallel_config(n_jobs=jobs), threadpool_limits(jobs):
         materials = {name: corpora.material(METHODS[name]) for name in plan.methods}
@@ -48,7 +48,7 @@ def run(plan: Plan, out: Path, jobs: int | None = None) -> Study:
     for name, row in rows:
         material, trial, done = materials[name], next(iter(row.values())), [outcomes[file] for file in row]
         results.append(
-            Result(
+            MethodResult(
                 name, trial.protocol, trial.shots, material.features, material.target, material.clips, done
             )
         )
@@ -56,7 +56,7 @@ def run(plan: Plan, out: Path, jobs: int | None = None) -> Study:
 
 
 def _trials(
-    plan: Plan, name: str, material: Material, shots: list[int], out: Path
+    plan: StudyPlan, name: str, material: Material, shots: list[int], out: Path
 ) -> list[dict[Path, Trial]]:
     """For each row of the results, its repeats. A trial's file is named after all that decides it."""
     method, trained = METHODS[name], {}

@@ -53,17 +53,17 @@ class Svm(_Group, frozen=True):
     c: Positive = 0.01  # not given
 
 
-class Settings(_Group, frozen=True):
+class MethodSettings(_Group, frozen=True):
     fnn: Fnn = Fnn()
     adda: Adda = Adda()
     mel: Mel = Mel()
     svm: Svm = Svm()
 
 
-def parse(changes: Iterable[str]) -> Settings:
+def parse(changes: Iterable[str]) -> MethodSettings:
     """The defaults, with changes such as "svm.samples=100"."""
     groups: dict[str, dict[str, Any]] = {}
-    known = flatten(Settings())
+    known = flatten(MethodSettings())
     for change in changes:
         name, _, value = (part.strip() for part in change.partition("="))
         if name not in known:
@@ -71,11 +71,11 @@ def parse(changes: Iterable[str]) -> Settings:
         group, field = name.split(".")
         groups.setdefault(group, {})[field] = value
     try:
-        return msgspec.convert(groups, Settings, strict=False)
+        return msgspec.convert(groups, MethodSettings, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {str(error).replace('$.', '')}") from None
 
 
-def flatten(settings: Settings) -> dict[str, Any]:
+def flatten(settings: MethodSettings) -> dict[str, Any]:
     groups = msgspec.to_builtins(settings)
     return {f"{group}.{name}": value for group in groups for name, value in groups[group].items()}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from emotide_training.corpora import Clip
-from emotide_training.study.result import Result, Score, f1, uar
+from emotide_training.study.result import MethodResult, ScoreInterval, f1, uar
 
 _CONSISTENT = 0.9  # of the times that a clip was scored
 _LEAST_TIMES = 3
@@ -23,7 +23,7 @@ class Miss:
     scored: int
 
 
-def rows(results: Sequence[Result]) -> Iterator[dict[str, Any]]:
+def rows(results: Sequence[MethodResult]) -> Iterator[dict[str, Any]]:
     """For results.csv."""
     for result in results:
         recall, balance = result.score(uar), result.score(f1)
@@ -48,10 +48,10 @@ def rows(results: Sequence[Result]) -> Iterator[dict[str, Any]]:
         yield {**row, "cpu_seconds": round(float(np.median(result.each("cpu_seconds"))), 4)}
 
 
-def leads(results: Sequence[Result], reference: str) -> dict[str, dict[int, Score]]:
+def leads(results: Sequence[MethodResult], reference: str) -> dict[str, dict[int, ScoreInterval]]:
     """The UAR of `reference` minus that of each other method, by shots, among one protocol's results."""
     ours = {result.shots: result for result in results if result.method == reference}
-    table: dict[str, dict[int, Score]] = defaultdict(dict)
+    table: dict[str, dict[int, ScoreInterval]] = defaultdict(dict)
     for other in results:
         own = ours.get(other.shots)
         if own and own is not other and own.clips == other.clips:
@@ -59,7 +59,7 @@ def leads(results: Sequence[Result], reference: str) -> dict[str, dict[int, Scor
     return dict(table)
 
 
-def misses(results: Sequence[Result]) -> list[Miss]:
+def misses(results: Sequence[MethodResult]) -> list[Miss]:
     """The clips that nearly every method and repeat got wrong, worst first."""
     guesses: dict[Clip, Counter[str]] = defaultdict(Counter)
     # The results of one method share their list of clips, and are counted together.

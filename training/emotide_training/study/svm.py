@@ -9,10 +9,10 @@ from emotide_training.cache import Array, Arrays, remember
 from emotide_training.study import adaptive_svm, selection
 from emotide_training.study.domain import Domain
 from emotide_training.study.protocol import UNSCORED, Trial
-from emotide_training.study.settings import Settings
+from emotide_training.study.settings import MethodSettings
 
 
-def train(source: Domain, target: Domain, settings: Settings, seed: int) -> Arrays:
+def train(source: Domain, target: Domain, settings: MethodSettings, seed: int) -> Arrays:
     """The features chosen on the source, and for each trial an SVM on its own under-sample."""
     own = settings.svm
 

@@ -62,7 +62,7 @@ def candidate(arguments: argparse.Namespace) -> None:
     print(f"Wrote {bundle.id} to {arguments.out}.")
 
 
-def _show(comparison: accuracy.Comparison) -> None:
+def _show(comparison: accuracy.AccuracyComparison) -> None:
     say("Measured accuracy, as UAR in percent:")
     for line in comparison.lines:
         say(f"  {line.model}, {line.role}: {line.figures}")

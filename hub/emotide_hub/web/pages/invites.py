@@ -25,7 +25,7 @@ from emotide_hub.validation import FieldError
 from emotide_hub.web.access import Fields, Form, TheHub, administrators_router
 from emotide_hub.web.pages import roster
 from emotide_hub.web.pages.rendering import Skip, page, paged, redirect
-from emotide_hub.web.pages.roster import Entry
+from emotide_hub.web.pages.roster import Invitee
 
 router = administrators_router("/invite")
 DeviceId = Annotated[int, Query(ge=0, lt=2**31)]
@@ -79,8 +79,10 @@ def view_invites(
     )
 
 
-def _card(connection: Connection, person: Row[Any], invitation: Invitation) -> tuple[Entry, Invitation, str]:
-    entry = Entry(person.code, last_day_of(person), tuple(sorted(accounts.assigned(connection, person.id))))
+def _card(
+    connection: Connection, person: Row[Any], invitation: Invitation
+) -> tuple[Invitee, Invitation, str]:
+    entry = Invitee(person.code, last_day_of(person), tuple(sorted(accounts.assigned(connection, person.id))))
     # A fixed mask: trying all eight takes ten times as long, and a code this dense looks random anyway.
     return entry, invitation, segno.make_qr(invitation.link, error="l", mask=2).png_data_uri()
 
@@ -90,7 +92,7 @@ def invite_participant(request: Request, hub: TheHub, form: Form, fields: Fields
     with validation.field("participant"):
         code = participants.check_code(fields.get("participant", ""))
     request.state.subject = code
-    entry = Entry(code, last_day(fields), tuple(map(str, form.getlist("clinician"))))
+    entry = Invitee(code, last_day(fields), tuple(map(str, form.getlist("clinician"))))
     return show(request, _invite(request, hub, fields, [entry]))
 
 
@@ -107,7 +109,7 @@ def invite_from_file(request: Request, hub: TheHub, form: Form, fields: Fields) 
 
 
 def _invite(
-    request: Request, hub: TheHub, fields: Fields, entries: Sequence[Entry], source: str = ""
+    request: Request, hub: TheHub, fields: Fields, entries: Sequence[Invitee], source: str = ""
 ) -> list[Invitation]:
     """All are checked before any is invited, so that a corrected file can be sent again whole.
 
@@ -144,7 +146,7 @@ def _invite(
     return made
 
 
-def _check_new(connection: Connection, entries: Sequence[Entry], study: int) -> None:
+def _check_new(connection: Connection, entries: Sequence[Invitee], study: int) -> None:
     """A second wearer under a code would be mixed with the first. One who never enrolled is no risk."""
     people, codes = schema.participants.c, [entry.code for entry in entries]
     participants.check_spelling(connection, codes)

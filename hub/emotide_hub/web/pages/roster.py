@@ -18,7 +18,7 @@ _CLINICIAN_HEADINGS = ("clinicians", "clinician")
 
 
 @dataclass(frozen=True)
-class Entry:
+class Invitee:
     code: str
     last_day: date | None = None
     clinicians: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Roster:
-    entries: list[Entry]
+    entries: list[Invitee]
     ignored: list[str]  # headings
 
 
@@ -49,7 +49,7 @@ def parse(data: bytes, order: str = "") -> Roster:
         if (first := seen.setdefault(code.casefold(), row.number)) != row.number:
             raise InputError(f"row {row.number}: {code} is in row {first} too")
         entries.append(
-            Entry(
+            Invitee(
                 code,
                 last_days.get(row.number),
                 tuple(re.findall(r"[^\s,;]+", row[clinicians])),

@@ -5,12 +5,12 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from emotide_training.recipes.channel import Batch
+from emotide_training.recipes.channel import PaddedClips
 from emotide_training.recipes.default.encoder import WIDTH, Block, Encoder
 
 
 @torch.no_grad()
-def balance(encoder: Encoder, batch: Batch) -> None:
+def balance(encoder: Encoder, batch: PaddedClips) -> None:
     """A few of Whisper's channels dwarf the rest, and int8 has one step size for a layer's whole input."""
     peaks: dict[nn.Module, Tensor] = {}
 

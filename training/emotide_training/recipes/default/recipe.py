@@ -21,7 +21,7 @@ from emotide_export.export import Trained, features_graph
 from emotide_training import data_folder
 from emotide_training.corpora.clip import CLASSES, read
 from emotide_training.recipes import conditions, material, notices
-from emotide_training.recipes.channel import Batch, Channel, Conditions
+from emotide_training.recipes.channel import Conditions, PaddedClips, Surroundings
 from emotide_training.recipes.default import calibration, population, tuning
 from emotide_training.recipes.default.balance import balance
 from emotide_training.recipes.default.encoder import PIECE, Encoder, Features
@@ -120,7 +120,7 @@ def extractor(graph: Graph) -> Extract:
     )
 
 
-def measure(extract: Extract, speech: Speech, channel: Channel) -> Measured:
+def measure(extract: Extract, speech: Speech, channel: Surroundings) -> Measured:
     def features(way: Conditions | None) -> torch.Tensor:
         clips = (channel.clip(clip, way) if way else clip.numpy() for clip in speech.samples)
         rows = joblib.Parallel(-1, prefer="threads")(map(joblib.delayed(extract), clips))
@@ -129,17 +129,19 @@ def measure(extract: Extract, speech: Speech, channel: Channel) -> Measured:
     return Measured(features(None), features(COLOURED), features(NOISY), speech.speakers, speech.emotions)
 
 
-def _encoder(acted: Speech, ordinary: Speech, channel: Channel) -> Encoder:
+def _encoder(acted: Speech, ordinary: Speech, channel: Surroundings) -> Encoder:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     encoder = Encoder.pretrained().to(device)
     tuning.tune(
         encoder,
         acted,
         ordinary,
-        Channel(channel.rooms.to(device), channel.noises.to(device)),
+        Surroundings(channel.rooms.to(device), channel.noises.to(device)),
         tuning.Tuning(),
     )
-    balance(encoder, Batch.of([clip[:PIECE] for clip in acted.samples[:: len(acted) // 64 + 1]], device))
+    balance(
+        encoder, PaddedClips.of([clip[:PIECE] for clip in acted.samples[:: len(acted) // 64 + 1]], device)
+    )
     return encoder.cpu()
 
 

@@ -17,7 +17,7 @@ from tqdm import trange
 from emotide.audio import RATE
 from emotide.io import memory
 from emotide_training.corpora.clip import EMOTIONS
-from emotide_training.recipes.channel import Batch, Channel, Conditions
+from emotide_training.recipes.channel import Conditions, PaddedClips, Surroundings
 from emotide_training.recipes.default.encoder import HEAD, Encoder
 from emotide_training.recipes.material import Speech
 from emotide_training.recipes.precision import half_precision
@@ -42,7 +42,7 @@ class Tuning:
     identity: float = 0.2  # weight of finding an utterance's other crop, which keeps cues that labels ignore
 
 
-def tune(encoder: Encoder, acted: Speech, ordinary: Speech, channel: Channel, plan: Tuning) -> None:
+def tune(encoder: Encoder, acted: Speech, ordinary: Speech, channel: Surroundings, plan: Tuning) -> None:
     """`ordinary` is never a target for "neutral": a network would only learn to tell the corpora apart."""
     device = channel.rooms.device
     _standardise(encoder.eval(), acted, channel, plan)
@@ -79,14 +79,14 @@ def tune(encoder: Encoder, acted: Speech, ordinary: Speech, channel: Channel, pl
 
 
 def _hear(
-    crops: list[Tensor], encoder: Encoder, teacher: Encoder, channel: Channel, plan: Tuning
+    crops: list[Tensor], encoder: Encoder, teacher: Encoder, channel: Surroundings, plan: Tuning
 ) -> tuple[Tensor, Tensor]:
     """The head's average for each crop, and the mean squared drift of the states from the teacher's."""
     device, order = channel.rooms.device, np.argsort([len(crop) for crop in crops])
     factor = 1 + plan.stretch * (2 * float(torch.rand(1)) - 1)
     heads, drifts, masks = [], [], []
     for group in np.array_split(order, GROUPS):
-        clean = Batch.of([crops[i] for i in group], device).stretch(factor)
+        clean = PaddedClips.of([crops[i] for i in group], device).stretch(factor)
         changed = channel.apply(clean, plan.conditions)
         with half_precision(device):
             heard = encoder(changed.samples, changed.lengths)
@@ -114,9 +114,9 @@ def _crop(clip: Tensor, plan: Tuning) -> Tensor:
 
 
 @torch.no_grad()
-def _standardise(encoder: Encoder, acted: Speech, channel: Channel, plan: Tuning) -> None:
+def _standardise(encoder: Encoder, acted: Speech, channel: Surroundings, plan: Tuning) -> None:
     crops = [_crop(acted.samples[i], plan) for i in torch.randint(len(acted), [2 * plan.acted])]
-    batch = channel.apply(Batch.of(crops, channel.rooms.device), plan.conditions)
+    batch = channel.apply(PaddedClips.of(crops, channel.rooms.device), plan.conditions)
     heard = encoder(batch.samples, batch.lengths)
     states = heard.states[heard.mask > 0]
     encoder.mean, encoder.scale = states.mean(0), states.std(0)

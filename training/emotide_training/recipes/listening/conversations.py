@@ -12,7 +12,7 @@ from emotide.bundle.manifest import SpeakerCheck, Utterances
 from emotide.listening import rumble, voice
 from emotide.listening.speech import FRAME
 from emotide_training import acoustics
-from emotide_training.recipes.channel import Channel
+from emotide_training.recipes.channel import Surroundings
 from emotide_training.recipes.listening.voiceprint import VOICE, Voiceprint
 from emotide_training.recipes.material import NEUTRAL, Speech
 
@@ -54,7 +54,7 @@ class Talk:
 
 
 class Stage:
-    def __init__(self, network: Voiceprint, channel: Channel, rng: np.random.Generator) -> None:
+    def __init__(self, network: Voiceprint, channel: Surroundings, rng: np.random.Generator) -> None:
         self._network, self._channel, self._rng = network, channel, rng
         self._echoes = channel.echoes(400).numpy()
         self._noises = channel.background(200, 5 * RATE).numpy()

@@ -8,7 +8,7 @@ from tqdm import trange
 
 from emotide.audio import RATE
 from emotide.listening import rumble
-from emotide_training.recipes.channel import Channel
+from emotide_training.recipes.channel import Surroundings
 from emotide_training.recipes.listening import resemblyzer
 from emotide_training.recipes.listening.voiceprint import HIDDEN, VOICE, Voiceprint
 from emotide_training.recipes.material import Speech
@@ -23,7 +23,7 @@ MARGIN, SCALE = 0.15, 20.0  # of the cosine to a crop's own speaker
 TEACHER, MANNER = 6.0, 2.0  # weights of those losses
 
 
-def fit(speech: Speech, channel: Channel, steps: int = STEPS) -> Voiceprint:
+def fit(speech: Speech, channel: Surroundings, steps: int = STEPS) -> Voiceprint:
     """Utterances with no speaker's name are learned from the teacher alone."""
     network, teacher = Voiceprint(), resemblyzer.Resemblyzer()
     names, numbers, counts = np.unique(speech.speakers, return_inverse=True, return_counts=True)
@@ -77,7 +77,7 @@ def _crops(speech: Speech, rows: Tensor, speed: float) -> Tensor:
     return fft.irfft(fft.rfft(torch.stack(crops)), CROP)
 
 
-def _in_rooms(clean: Tensor, channel: Channel, echoes: Tensor) -> tuple[Tensor, Tensor]:
+def _in_rooms(clean: Tensor, channel: Surroundings, echoes: Tensor) -> tuple[Tensor, Tensor]:
     """The echoes wrap around, as if the same speaker had gone before. Also gives the nearness, in dB."""
     count = len(clean)
     nearness = channel.uniform(count, NEARNESS_DB[0], NEARNESS_DB[1] + 6).clamp(max=NEARNESS_DB[1])
