@@ -64,8 +64,10 @@ def test_an_hour_gives_one_summary_across_a_restart_and_reaches_the_hub(enrolled
     assert row.pitch_hz == pytest.approx(sorted(one.measures["pitch_hz"] for one in heard)[2], abs=1e-3)
     assert device.health().measuring
     with device.hub.read() as connection:
-        (day,) = daily(connection, row.participant, 0, 10**6).values()
-    assert day.measures == pytest.approx({name: getattr(row, name) for name in MEASURES})
+        day = {
+            name: one.item() for name, one in daily(connection, row.participant, 0, 10**6).measures.items()
+        }
+    assert day == pytest.approx({name: getattr(row, name) for name in MEASURES})
 
 
 @pytest.mark.parametrize("lacking", ["voice_measures", "told", "profile"])

@@ -38,10 +38,10 @@ def test_hours_are_exported_and_weighed_into_local_days_until_erasure(any_site):
     ]  # fmt: skip
     with any_site.hub.read() as connection:
         days = daily(connection, 1, 0, TODAY)
-    assert {day: (one.seconds, one.measures["pitch_hz"]) for day, one in days.items()} == {
-        TODAY - 2: (60, 180),
-        TODAY - 1: (240, 210),
-    }
+    assert list(zip(days.days, days.seconds, days.measures["pitch_hz"], strict=True)) == [
+        (TODAY - 2, 60, 180),
+        (TODAY - 1, 240, 210),
+    ]
     participants.erase(any_site.hub, "P001")
     assert any_site.all(schema.measures) == any_site.all(schema.measure_days) == []
 

@@ -103,10 +103,13 @@ class Dataset:
         return [row for _, _, row in found[:limit]], more
 
     def _rows(self, person: Row[Any], after: Position | None) -> Rows:
-        whose, columns = {"participant": person.code, "simulated": person.simulated}, self.columns
+        whose = {"participant": person.code, "simulated": person.simulated}
+        blank = {column: whose.get(column) for column in self.columns}
         for position, row in self._table.rows(self, person, after):
-            row.update(whose)
-            yield position, dict(zip(columns, map(row.get, columns), strict=True))
+            whole = blank | row
+            if len(whole) > len(blank):  # such as a class that the first page did not have
+                whole = {column: whole[column] for column in blank}
+            yield position, whole
 
 
 def _encode(cursor: _Cursor) -> str:

@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from emotide.share import Sums, interval
+import numpy as np
+
+from emotide.share import intervals, possible
 
 LEAST_ESTIMATES = 10
 LEAST_SECONDS = 30
-COLUMNS = (
-    "estimates",
-    "speech_ms",
-    "weighed",
-    "error_ms",
-    "weight_ms",
-)  # of the sums, for `WindowSpeech.add`
 
 
 class Band(NamedTuple):
@@ -23,53 +18,36 @@ class Band(NamedTuple):
     high: float
 
 
-@dataclass
+@dataclass(slots=True)
 class WindowSpeech:
-    sums: Sums = field(default_factory=Sums)
+    # The sums of `emotide.share.Sums`, in whole milliseconds.
+    weights_ms: dict[str, int] = field(default_factory=dict)
+    error_ms: int = 0
+    weighed: int = 0
     labelled: int = 0  # estimates
     labelled_ms: int = 0
     unsure_ms: int = 0
     unverified_ms: int = 0  # in none of the above
-
-    def add(
-        self,
-        label: str,
-        verified: bool,
-        estimates: int,
-        speech_ms: int,
-        weighed: int,
-        error: int,
-        weight: int,
-    ) -> None:
-        if not verified:
-            self.unverified_ms += speech_ms
-            return
-        sums = self.sums
-        sums.error += error / 1000
-        sums.count += weighed
-        if label:
-            sums.weights[label] = sums.weights.get(label, 0) + weight / 1000
-            self.labelled_ms += speech_ms
-            self.labelled += estimates
-        else:
-            self.unsure_ms += speech_ms
 
     @property
     def speech_ms(self) -> int:
         return self.labelled_ms + self.unsure_ms
 
     def bands(self, classes: Sequence[str]) -> Sequence[Band | None]:
-        """One for each class, or None for each where there is too little speech."""
-        count, seconds = self.sums.count, self.sums.seconds
-        if not enough(count, round(1000 * seconds)):
-            return [None] * len(classes)
-        shares, error, bands = self.sums.shares(), self.sums.error / seconds, []
-        for name in classes:
-            low, high = interval(share := shares.get(name, 0.0), count, error)
-            bands.append(Band(round(share, 4), round(low, 4), round(high, 4)))
-        return bands
+        return [own and Band(*own) for own in bands([self], classes)[0] or [None] * len(classes)]
 
 
-def enough(estimates: int, speech_ms: int) -> bool:
-    """Whether this much speech with weights has shares."""
-    return estimates >= LEAST_ESTIMATES and speech_ms >= 1000 * LEAST_SECONDS
+def bands(windows: Sequence[WindowSpeech], classes: Sequence[str]) -> list[list[Any] | None]:
+    """For each window, every class's share and the ends of its interval, or None with too little speech."""
+    names = list(dict.fromkeys([*classes, *(name for one in windows for name in one.weights_ms)]))
+    sums = [(one.weighed, one.error_ms, *(one.weights_ms.get(name, 0) for name in names)) for one in windows]
+    count, error_ms, weights = np.split(np.array(sums, float).reshape(-1, 2 + len(names)), [1, 2], axis=1)
+    whole, shares = weights.sum(axis=1, keepdims=True), possible(weights)[:, : len(classes)]
+    ends = intervals(shares, np.maximum(count, 1), error_ms / np.maximum(whole, 1))
+    found = np.stack([shares, *ends], axis=2).round(4).tolist()
+    return [own if shown else None for own, shown in zip(found, enough(count, whole).flat, strict=True)]
+
+
+def enough(estimates: Any, speech_ms: Any) -> Any:
+    """Whether this much speech with weights has shares. It takes arrays too."""
+    return (estimates >= LEAST_ESTIMATES) & (speech_ms >= 1000 * LEAST_SECONDS)

@@ -1,12 +1,13 @@
 """A participant's hours or days as rows, read a piece at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, func, select
 
 from emotide_hub import days
-from emotide_hub.datasets import off_time, windows
+from emotide_hub.datasets import off_time, shares, windows
 from emotide_hub.datasets.dataset import Dataset, Position, Rows
 from emotide_hub.datasets.dictionary import HIGH, LOW, OUTCOMES, STATES, Recorded, class_column
 from emotide_hub.datasets.windows import Window
@@ -34,14 +35,13 @@ def rows(name: Recorded, data: Dataset, person: Row[Any], after: Position | None
             )
             if extent:
                 piece = off_time.added(connection, person.id, piece, next_day, end, by)
-        for window in piece:
+        for window, own in zip(piece, _OWN_COLUMNS[name](piece, classes), strict=True):
             offset = max(window.offsets)
-            position = float(window.local), "", -offset
-            own = _OWN_COLUMNS[name](window, classes)
-            if own and selection.holds(window.start, offset) and (after is None or position > after):
-                local = days.clock(window.local).isoformat(timespec="minutes")
-                times = {"start": days.iso(window.start), "end": days.iso(window.end), "utc_offset": offset}
-                yield position, {**times, "local": local[:10] if by == "day" else local, **own}
+            position, start = (float(window.local), "", -offset), window.local - 60 * offset
+            if own and selection.holds(start, offset) and (after is None or position > after):
+                local = days.iso(window.local)[: 10 if by == "day" else 16]
+                own.update(start=days.iso(start), end=days.iso(window.end), utc_offset=offset, local=local)
+                yield position, own
         first = end + 1
 
 
@@ -61,40 +61,36 @@ def _next_day(connection: Connection, participant: int, first: int) -> int | Non
     return min((day for day in found if day is not None), default=None)
 
 
-def _estimates(window: Window, classes: list[str]) -> dict[str, Any] | None:
-    speech = window.speech
-    if not window.heard:
-        return None
-    return {
-        **{
-            class_column(name, prefix): value
-            for name, band in zip(classes, speech.bands(classes), strict=True)
-            if band
-            for prefix, value in zip(("", LOW, HIGH), band, strict=True)
-        },
-        "weighed_estimates": speech.sums.count,
-        "others_seconds": window.others_ms / 1000,
-        "set_aside_seconds": window.set_aside_ms / 1000,
-        "labelled_estimates": speech.labelled,
-        "speech_seconds": speech.speech_ms / 1000,
-        "unsure_seconds": speech.unsure_ms / 1000,
-        "unverified_seconds": speech.unverified_ms / 1000,
-        "listening_seconds": window.coverage_ms["listening"] / 1000,
-        "model": max(sorted(window.models_ms), key=window.models_ms.__getitem__, default=None),
-    }
+def _estimates(piece: list[Window], classes: list[str]) -> Iterator[dict[str, Any] | None]:
+    columns = [class_column(name, prefix) for name in classes for prefix in ("", LOW, HIGH)]
+    for window, bands in zip(piece, shares.bands([one.speech for one in piece], classes), strict=True):
+        speech = window.speech
+        row = {
+            "weighed_estimates": speech.weighed,
+            "others_seconds": window.others_ms / 1000,
+            "set_aside_seconds": window.set_aside_ms / 1000,
+            "labelled_estimates": speech.labelled,
+            "speech_seconds": speech.speech_ms / 1000,
+            "unsure_seconds": speech.unsure_ms / 1000,
+            "unverified_seconds": speech.unverified_ms / 1000,
+            "listening_seconds": window.coverage_ms["listening"] / 1000,
+            "model": max(sorted(window.models_ms), key=window.models_ms.__getitem__, default=None),
+        }
+        if bands:
+            row.update(zip(columns, chain.from_iterable(bands), strict=True))
+        yield row if window.heard else None
 
 
-_OWN_COLUMNS: dict[Recorded, Callable[[Window, list[str]], dict[str, Any] | None]] = {
+_OWN_COLUMNS: dict[Recorded, Callable[[list[Window], list[str]], Iterator[dict[str, Any] | None]]] = {
     "estimates": _estimates,
-    "reports": lambda window, classes: (
-        {class_column(name): window.reports[name] for name in classes} if window.reports else None
+    "reports": lambda piece, classes: (
+        {class_column(name): one.reports[name] for name in classes} if one.reports else None for one in piece
     ),
-    "prompts": lambda window, _: (
-        {name: window.prompts[name] for name in OUTCOMES} if window.prompts else None
+    "prompts": lambda piece, _: (
+        {name: one.prompts[name] for name in OUTCOMES} if one.prompts else None for one in piece
     ),
-    "coverage": lambda window, _: (
-        {f"{name}_seconds": window.coverage_ms[name] / 1000 for name in STATES}
-        if window.coverage_ms
-        else None
+    "coverage": lambda piece, _: (
+        {f"{name}_seconds": one.coverage_ms[name] / 1000 for name in STATES} if one.coverage_ms else None
+        for one in piece
     ),
 }

@@ -1,35 +1,54 @@
 """A participant's records summed by local hour or day. Records with an uncertain time are in no window."""
 
+import functools
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Table, case, cast, func, literal_column, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Executable,
+    Table,
+    bindparam,
+    case,
+    cast,
+    func,
+    select,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from emotide_hub.datasets.shares import COLUMNS, WindowSpeech
+from emotide_hub.datasets.shares import WindowSpeech
 from emotide_hub.days import DAY, MAX_OFFSET
-from emotide_hub.store import schema
+from emotide_hub.store import plain, schema
 
 LENGTHS = {"hour": 3600, "day": DAY}  # seconds
 _prompt = schema.prompts.c
 _OUTCOME = case(((_prompt.outcome == "answered") & _prompt.answer.is_(None), "undone"), else_=_prompt.outcome)
 
 
-@dataclass
+class Tally(Counter[str]):
+    __init__ = dict.__init__  # Counter's own would be a fifth of the time of a table by the hour
+
+
+@dataclass(slots=True)
 class Window:
     local: int  # its start, in seconds since 1970 on the wearer's clock
     length: int  # seconds
     offsets: set[int] = field(default_factory=set)  # minutes; two on the day of a clock change or a flight
     speech: WindowSpeech = field(default_factory=WindowSpeech)
-    models_ms: Counter[str] = field(default_factory=Counter)
-    coverage_ms: Counter[str] = field(default_factory=Counter)
+    models_ms: Counter[str] = field(default_factory=Tally)
+    coverage_ms: Counter[str] = field(default_factory=Tally)
     others_ms: int = 0  # of speech
     set_aside_ms: int = 0
-    reports: Counter[str] = field(default_factory=Counter)
-    prompts: Counter[str] = field(default_factory=Counter)
+    reports: Counter[str] = field(default_factory=Tally)
+    prompts: Counter[str] = field(default_factory=Tally)
 
     @property
     def heard(self) -> bool:
@@ -64,7 +83,7 @@ def period_of(table: Table, by: Literal["hour", "day"]) -> ColumnElement[int]:
     return _Floor((table.c.start + 60 * table.c.utc_offset) / LENGTHS[by]).label("period")
 
 
-def on_days(table: Table, participant: int, first: int, last: int) -> list[ColumnElement[bool]]:
+def on_days(table: Table, participant: Any, first: Any, last: Any) -> list[ColumnElement[bool]]:
     """Conditions for the records with a certain time that start on these local days, both included."""
     start, since, before = table.c.start, first * DAY, (last + 1) * DAY
     local = start + 60 * table.c.utc_offset
@@ -92,47 +111,77 @@ def load(
 
     def window(local: int, offset: int) -> Window:
         key = local, (0 if by == "day" else -offset)  # the hour that a clock change repeats is two windows
-        if key not in found:
-            found[key] = Window(local, length)
-        found[key].offsets.add(offset)
-        return found[key]
+        if (one := found.get(key)) is None:
+            one = found[key] = Window(local, length)
+        one.offsets.add(offset)
+        return one
 
-    def sums(table: Table, keys: list[str], values: list[str]) -> Any:
-        hour: ColumnElement[int] = table.c.get("hour", literal_column("0"))
-        group = [table.c[name] for name in ("day", "hour", "utc_offset", *keys) if name in table.c]
-        columns = [table.c[name] for name in ("utc_offset", *keys)] + [
-            total(table.c[name]) for name in values
-        ]
-        query = select(table.c.day, hour, *columns).group_by(*group)
-        where = table.c.participant == participant, table.c.day.between(first, last), table.c.certain
-        return connection.execute(query.where(*where)).all()
+    def rows(query: Executable) -> Iterator[tuple[Window, Iterator[Any]]]:
+        """By window. The query's first columns are its period and offset."""
+        read = plain.rows(connection, query, participant=participant, first=first, last=last)
+        for (period, offset), own in groupby(read, itemgetter(0, 1)):
+            yield window(period * length, offset), own
 
-    speech = sums(schema.metadata.tables[f"speech_{by}s"], ["model", "label", "verified"], [*COLUMNS])
-    for day, hour, offset, model, label, verified, estimates, speech_ms, *weighed in speech:
-        one = window(day * DAY + hour * 3600, offset)
-        one.speech.add(label, verified or unverified, estimates, speech_ms, *weighed)
-        one.models_ms[model] += speech_ms
-    coverage = sums(
-        schema.metadata.tables[f"coverage_{by}s"], ["state"], ["duration_ms", "others_ms", "set_aside_ms"]
-    )
-    for day, hour, offset, state, duration_ms, others_ms, set_aside_ms in coverage:
-        one = window(day * DAY + hour * 3600, offset)
-        one.coverage_ms[state] += duration_ms
-        one.others_ms += others_ms
-        one.set_aside_ms += set_aside_ms
-
-    def answers(
-        table: Table, column: ColumnElement[str], *where: ColumnElement[bool]
-    ) -> list[tuple[Window, str]]:
-        query = select(table.c.start, table.c.utc_offset, column)
-        rows = connection.execute(query.where(*on_days(table, participant, first, last), *where)).all()
-        return [
-            (window(int((at + 60 * offset) // length) * length, offset), what) for at, offset, what in rows
-        ]
-
-    # An emotion acted for the voice set-up says nothing of how the wearer feels.
-    for one, label in answers(schema.reports, schema.reports.c.label, schema.reports.c.source != "setup"):
-        one.reports[label] += 1
-    for one, outcome in answers(schema.prompts, _OUTCOME):
-        one.prompts[outcome] += 1
+    queries = _queries(by)
+    for one, own in rows(queries.speech):
+        speech, weights, models = one.speech, one.speech.weights_ms, one.models_ms
+        for _, _, model, label, verified, estimates, speech_ms, weighed, error_ms, weight_ms in own:
+            models[model] = models.get(model, 0) + speech_ms
+            if not (verified or unverified):
+                speech.unverified_ms += speech_ms
+                continue
+            speech.weighed += weighed
+            speech.error_ms += error_ms
+            if label:
+                weights[label] = weights.get(label, 0) + weight_ms
+                speech.labelled_ms += speech_ms
+                speech.labelled += estimates
+            else:
+                speech.unsure_ms += speech_ms
+    for one, own in rows(queries.coverage):
+        for _, _, state, duration_ms, others_ms, set_aside_ms in own:
+            one.coverage_ms[state] += duration_ms
+            one.others_ms += others_ms
+            one.set_aside_ms += set_aside_ms
+    for one, own in rows(queries.reports):
+        for _, _, label, count in own:
+            one.reports[label] += count
+    for one, own in rows(queries.prompts):
+        for _, _, outcome, count in own:
+            one.prompts[outcome] += count
     return [found[key] for key in sorted(found)]
+
+
+class _Queries(NamedTuple):
+    speech: Executable
+    coverage: Executable
+    reports: Executable
+    prompts: Executable
+
+
+@functools.cache
+def _queries(by: Literal["hour", "day"]) -> _Queries:
+    """The sums' rows come as they are stored, in order: grouping them would cost a sort, and save few."""
+    participant, first, last = (
+        bindparam(name, type_=BigInteger) for name in ("participant", "first", "last")
+    )
+
+    def sums(kind: str, *names: str) -> Executable:
+        own = schema.metadata.tables[f"{kind}_{by}s"].c
+        query = select(own.day * 24 + own.hour if by == "hour" else own.day, *own["utc_offset", *names])
+        return query.where(own.participant == participant, own.day.between(first, last), own.certain)
+
+    def counts(table: Table, what: ColumnElement[str], *where: ColumnElement[bool]) -> Executable:
+        query = select(period_of(table, by), table.c.utc_offset, what.label("what"), func.count())
+        return query.where(*on_days(table, participant, first, last), *where).group_by(
+            "period", "utc_offset", "what"
+        )
+
+    summed = "estimates", "speech_ms", "weighed", "error_ms", "weight_ms"
+    return _Queries(
+        sums("speech", "model", "label", "verified", *summed),
+        sums("coverage", "state", "duration_ms", "others_ms", "set_aside_ms"),
+        # An emotion acted for the voice set-up says nothing of how the wearer feels.
+        counts(schema.reports, schema.reports.c.label, schema.reports.c.source != "setup"),
+        counts(schema.prompts, _OUTCOME),
+    )

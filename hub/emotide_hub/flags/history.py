@@ -4,18 +4,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from emotide.measures import MEASURES
 from emotide.protocol.wire import Bridge
 from emotide_hub import days
 from emotide_hub.datasets.windows import on_days, total
-from emotide_hub.flags import teaching
+from emotide_hub.flags import heard, teaching
 from emotide_hub.flags.teaching import Teaching
-from emotide_hub.store import schema
+from emotide_hub.store import plain, schema
 
 WAKING_HOURS = range(8, 22)
 WAKING_MS = len(WAKING_HOURS) * 3_600_000
+_hours = schema.coverage_hours.c
+_WAKING = (
+    select(_hours.day, total(_hours.duration_ms))
+    .where(
+        _hours.participant == bindparam("participant"),
+        _hours.day.between(bindparam("first"), bindparam("last")),
+    )
+    .where(
+        _hours.hour.between(WAKING_HOURS[0], WAKING_HOURS[-1]), _hours.state == "listening", _hours.certain
+    )
+    .group_by(_hours.day)
+)
 
 # day, device, model, round, label ("" where the model abstained), estimates, speech_ms, sum of noise_db,
 # weighed, error_ms, weight_ms: see the table speech_days
@@ -35,11 +47,9 @@ class History:
 
 
 def load(connection: Connection, participant: int, first: int, last: int) -> History:
-    speech, reports, bridges = schema.speech_days.c, schema.reports, schema.bridges.c
+    speech, reports = schema.speech_days.c, schema.reports
     own = speech.participant == participant, speech.day.between(first, last), speech.certain
-    names = "day", "device", "model", "round", "label", "estimates", "speech_ms", "noise_db"
-    query = select(*speech[names], *speech["weighed", "error_ms", "weight_ms"])
-    slices: Any = connection.execute(query.where(*own, speech.verified)).all()
+    slices = heard.slices(connection, participant, first, last)
 
     # A day with unverified speech had no voice profile, so its verified minutes say nothing.
     unverified = set(connection.scalars(select(speech.day).where(*own, ~speech.verified).distinct()))
@@ -49,16 +59,11 @@ def load(connection: Connection, participant: int, first: int, last: int) -> His
 
     answers = select(reports.c.start, reports.c.utc_offset, reports.c.label)
     answers = answers.where(*on_days(reports, participant, first, last), reports.c.source != "setup")
-    told = [(days.local_day(start, offset), label) for start, offset, label in connection.execute(answers)]
+    told = [
+        (days.local_day(start, offset), label) for start, offset, label in plain.rows(connection, answers)
+    ]
 
-    # Bridges are linked by model and round, so those with an uncertain time serve too.
-    links = select(bridges.device, *bridges[Bridge.__struct_fields__]).where(
-        bridges.participant == participant
-    )
-    links = links.where((bridges.start >= first * days.DAY) | ~bridges.certain).order_by(
-        bridges.round, bridges.start
-    )
-    bridged = [(device, Bridge(*fields)) for device, *fields in connection.execute(links)]
+    bridged = heard.bridges(connection, participant, first)
 
     voice = schema.measure_days.c
     query = select(*voice["day", "device", "method", "turns", "speech_ms", "noise_db", *MEASURES])
@@ -76,11 +81,7 @@ def load(connection: Connection, participant: int, first: int, last: int) -> His
 
 def waking(connection: Connection, participant: int, first: int, last: int) -> dict[int, int]:
     """By day, the milliseconds of WAKING_HOURS for which a device listened."""
-    hours = schema.coverage_hours.c
-    query = select(hours.day, total(hours.duration_ms)).group_by(hours.day)
-    query = query.where(hours.participant == participant, hours.day.between(first, last), hours.certain)
-    query = query.where(hours.hour.between(WAKING_HOURS[0], WAKING_HOURS[-1]), hours.state == "listening")
-    return {row[0]: row[1] for row in connection.execute(query)}
+    return dict(plain.rows(connection, _WAKING, participant=participant, first=first, last=last))
 
 
 def sums(connection: Connection, participant: int, today: int) -> list[int]:

@@ -3,11 +3,21 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from emotide_hub import days
 from emotide_hub.enrolment import devices
 from emotide_hub.store import schema
+
+_own = schema.reports.c
+_REPORTS = (
+    select(_own.device, _own.label, func.count(), func.min(_own.start + 60 * _own.utc_offset))
+    .where(_own.participant == bindparam("participant"))
+    # An unprompted report teaches only if the wearer had just spoken.
+    .where((_own.source != "unprompted") | _own.estimate.is_not(None))
+    .group_by(_own.device, _own.label)
+)
+_RUNNING = select(schema.devices).filter_by(participant=bindparam("participant"), order="run")
 
 
 class Teaching(NamedTuple):
@@ -17,17 +27,12 @@ class Teaching(NamedTuple):
 
 def load(connection: Connection, participant: int) -> dict[tuple[int, str], Teaching]:
     """By device and class: as a running device says, or else as its stored self-reports suggest."""
-    own = schema.reports.c
-    query = select(own.device, own.label, func.count(), func.min(own.start + 60 * own.utc_offset))
-    # An unprompted report teaches only if the wearer had just spoken.
-    query = query.where(
-        own.participant == participant, (own.source != "unprompted") | own.estimate.is_not(None)
-    )
+    who = {"participant": participant}
     found = {
         (device, label): Teaching(count, days.local_day(first, 0))
-        for device, label, count, first in connection.execute(query.group_by(own.device, own.label))
+        for device, label, count, first in connection.execute(_REPORTS, who)
     }
-    for device in connection.execute(select(schema.devices).filter_by(participant=participant, order="run")):
+    for device in connection.execute(_RUNNING, who):
         for label, count in (((health := devices.health(device)) and health.taught) or {}).items():
             found[device.id, label] = found.get((device.id, label), Teaching(0, 0))._replace(reports=count)
     return {key: teaching for key, teaching in found.items() if teaching.reports}

@@ -5,14 +5,29 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Integer, Row, bindparam, func, select
 
 from emotide.protocol.zones import offset_at
 from emotide.questionnaires.schedule import Form, Window
 from emotide_hub import days
 from emotide_hub.enrolment import zones
 from emotide_hub.questionnaires import plans
+from emotide_hub.store import plain
 from emotide_hub.store.schema import answers, devices
+
+# Built once: the analysis table runs them for every participant.
+_IDS = bindparam("ids", type_=Integer, expanding=True)
+_SCORES = (
+    select(*answers.c["participant", "name", "day", "score", "high"])
+    .where(answers.c.participant.in_(_IDS), answers.c.day.between(bindparam("first"), bindparam("last")))
+    .order_by(*answers.c["participant", "start", "id"])
+)
+_GIVEN = select(*answers.c["participant", "name", "study_day", "day"]).where(answers.c.participant.in_(_IDS))
+_ENROLLED = (
+    select(devices.c.participant, func.min(devices.c.enrolled_at))
+    .where(devices.c.participant.in_(_IDS))
+    .group_by(devices.c.participant)
+)
 
 
 class Score(NamedTuple):
@@ -41,10 +56,8 @@ def scores(
     connection: Connection, participants: Collection[int], first_day: int = 0, last_day: int = 2**31 - 1
 ) -> list[Score]:
     """By participant, and in the order in which they were given."""
-    own = answers.c
-    query = select(*own["participant", "name", "day", "score", "high"])
-    query = query.where(own.participant.in_(participants), own.day.between(first_day, last_day))
-    return list(map(Score._make, connection.execute(query.order_by(own.participant, own.start, own.id))))
+    values = {"ids": list(participants), "first": first_day, "last": last_day}
+    return [Score._make((*row[:4], bool(row[4]))) for row in plain.rows(connection, _SCORES, **values)]
 
 
 def scales(connection: Connection, study: int) -> dict[str, Scale]:
@@ -60,11 +73,9 @@ def compliance(connection: Connection, people: Sequence[Row[Any]], now: float) -
     """Each questionnaire that was answered, or whose window closed while the participant took part."""
     ids = [person.id for person in people]
     histories = {study: plans.history(connection, study) for study in {person.study for person in people}}
-    first = select(devices.c.participant, func.min(devices.c.enrolled_at)).group_by(devices.c.participant)
-    enrolled = dict(connection.execute(first.where(devices.c.participant.in_(ids))).all())
+    enrolled = dict(plain.rows(connection, _ENROLLED, ids=ids))
     given: dict[int, dict[tuple[str, int], int]] = defaultdict(dict)
-    query = select(*answers.c["participant", "name", "study_day", "day"])
-    for id, name, study_day, day in connection.execute(query.where(answers.c.participant.in_(ids))):
+    for id, name, study_day, day in plain.rows(connection, _GIVEN, ids=ids):
         given[id][name, study_day] = day
     found = []
     for person in people:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Table, case, func, literal, select
+from sqlalchemy import Connection, Row, Table, case, func, literal, select
 
+from emotide.measures import MEASURES
 from emotide.share import possible
+from emotide_hub.analysis import scores
 from emotide_hub.datasets import shares
 from emotide_hub.datasets.windows import Window, on_days, total
 from emotide_hub.days import DAY
-from emotide_hub.store import schema
+from emotide_hub.questionnaires import results
+from emotide_hub.store import plain, schema
 from emotide_hub.web.pages.gaps import REASONS
 from emotide_hub.web.pages.period import Period
 
@@ -35,13 +38,13 @@ def trend(windows: list[Window], period: Period, classes: list[str], now: float)
         Window(at, step) for at in range(period.first * DAY, (period.last + 1) * DAY, step) if at not in known
     ]
     slots = sorted(windows + [one for one in empty if begins <= one.local < now], key=lambda one: one.local)
-    bands = [one.speech.bands(classes) for one in slots]
+    bands = shares.bands([one.speech for one in slots], classes)
     hours = {state: [round(one.coverage_ms[state] / 3.6e6, 2) for one in slots] for state in REASONS}
     return {
         "step": step,
         "times": [one.local for one in slots],
         "heard": [one.heard for one in slots],
-        "shares": [[own[index] for own in bands] for index in range(len(classes))],
+        "shares": [[own and own[index] for own in bands] for index in range(len(classes))],
         "reports": [[one.reports[name] for one in slots] for name in classes],
         "minutes": {
             "labelled": [round(one.speech.labelled_ms / 60_000, 2) for one in slots],
@@ -53,6 +56,26 @@ def trend(windows: list[Window], period: Period, classes: list[str], now: float)
     }
 
 
+def series(connection: Connection, person: Row[Any], period: Period) -> list[dict[str, Any]]:
+    """Questionnaires' scores, outside outcomes and voice measures, in the one form that series.js draws."""
+    found = scores.load(connection, person, period.first, period.last)
+    scales = results.scales(connection, person.study) if found else {}
+    drawn = []
+    for name, points in found.items():
+        look: dict[str, Any] = {"name": name, "unit": "", "range": None, "high": None}
+        digits, short = 6, name.partition("_")[2]
+        if measure := MEASURES.get(name):
+            look, digits = look | {"title": measure.title, "unit": measure.unit}, measure.digits
+        elif name.startswith(scores.OUTCOME):
+            look["title"] = f"{short} (imported)"
+        elif scale := scales.get(short):
+            look.update(title=f"{short}: {scale.title}", range=(scale.least, scale.most), high=scale.high)
+        order = np.argsort(points.days, kind="stable")
+        days, values = (np.take(one, order).round(digits).tolist() for one in points[:2])
+        drawn.append({"title": short, **look, "days": days, "values": values})
+    return drawn
+
+
 def marks(connection: Connection, participant: int, period: Period) -> list[tuple[int, str, str]]:
     """When the device, the model or its personalisation changed: time, kind and description."""
     sums = schema.metadata.tables[f"speech_{period.by}s"].c
@@ -62,7 +85,7 @@ def marks(connection: Connection, participant: int, period: Period) -> list[tupl
         sums.participant == participant, sums.day.between(period.first - 7, period.last), sums.certain
     )
     by_hour: dict[int, set[tuple[int, str, int]]] = {}
-    for hour, *version in connection.execute(versions):
+    for hour, *version in plain.rows(connection, versions):
         by_hour.setdefault(hour, set()).add(tuple(version))
     found = []
     latest: dict[int, tuple[str, int]] = {}  # by device
@@ -97,13 +120,14 @@ def hour_map(connection: Connection, participant: int, period: Period, classes: 
         *within(schema.speech_hours)
     )
     speech = speech if period.unverified else speech.where(sums.verified)
-    rows = connection.execute(speech.group_by(sums.day, sums.hour)).all()
-    weights = np.array([row[4:] for row in rows], float).reshape(len(rows), len(classes))
-    percents, whole = np.rint(100 * possible(weights)).astype(int).tolist(), weights.sum(axis=1).tolist()
-    cells = [
-        (row[0] - period.first, row[1], round(row[2] / 60_000, 1), own if shares.enough(row[3], ms) else None)
-        for row, own, ms in zip(rows, percents, whole, strict=True)
-    ]
+    rows = plain.rows(connection, speech.group_by(sums.day, sums.hour))
+    found = plain.columns(rows, 4 + len(classes))
+    (day, hour, speech_ms, weighed), weights = found[:4], found[4:].T
+    percents = np.rint(100 * possible(weights.astype(float))).astype(int).tolist()
+    enough = shares.enough(weighed, weights.sum(axis=1)).tolist()
+    known = (own if shown else None for own, shown in zip(percents, enough, strict=True))
+    places = (day - period.first).tolist(), hour.tolist(), (speech_ms / 60_000).round(1).tolist()
+    cells = list(zip(*places, known, strict=True))
     bits = func.sum(literal(1).op("<<")(spans.hour).distinct())
     listened = select(spans.day, bits).where(*within(schema.coverage_hours), spans.state == "listening")
     hours = {row[0]: row[1] for row in connection.execute(listened.group_by(spans.day))}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
+from emotide_hub.store import plain
 from emotide_hub.store.schema import coverage
 
 REASONS = {
@@ -35,12 +36,12 @@ def between(connection: Connection, participant: int, since: float, before: floa
     earlier = connection.execute(own.where(span.start < since).order_by(span.start.desc()).limit(1)).all()
     rows = [
         *earlier,
-        *connection.execute(own.where(span.start >= since, span.start < before).order_by(span.start)),
+        *plain.rows(connection, own.where(span.start >= since, span.start < before).order_by(span.start)),
     ]
     if not rows:
         return []
     found: list[CoverageGap] = []
-    reached = max(since, rows[0].start)
+    reached = max(since, rows[0][0])
 
     def add(end: float, offset: int, reason: str) -> None:
         if found and found[-1].reason == reason and reached - found[-1].end < _SHORTEST:
@@ -49,6 +50,9 @@ def between(connection: Connection, participant: int, since: float, before: floa
             found.append(CoverageGap(reached, min(end, before), offset, reason))
 
     for start, end, offset, state, reason in rows:
+        if start == reached <= end and state == "listening":  # as nearly all are
+            reached = end
+            continue
         if start - reached >= _SHORTEST:
             add(start, offset, REASONS["off"])
         reached = max(reached, start)
@@ -57,5 +61,5 @@ def between(connection: Connection, participant: int, since: float, before: floa
         reached = max(reached, end)
     later = connection.execute(own.where(span.start >= before).limit(1)).first()
     if before - reached >= (_SHORTEST if later else _UPLOAD_LAG):
-        add(before, rows[-1].utc_offset, REASONS["off"] if later else UNKNOWN)
+        add(before, rows[-1][2], REASONS["off"] if later else UNKNOWN)
     return [gap for gap in reversed(found) if gap.end - gap.start >= _SHORTEST]

@@ -101,7 +101,7 @@ def _timeline(hub: TheHub, viewer: Member, person: Row[Any], period: Period) -> 
             connection, person.id, period.first, period.last, period.by, unverified=period.unverified
         )
         shown = off_time.added(connection, person.id, shown, period.first, period.last, period.by)
-        met = {name for window in shown for name in (*window.speech.sums.weights, *window.reports)}
+        met = {name for window in shown for name in (*window.speech.weights_ms, *window.reports)}
         utterances = charts.utterances(connection, person.id, period.last) if period.by == "hour" else []
         met.update(label for _, label, *_ in utterances if label)
         classes = list(dict.fromkeys([*study_classes(connection, person.study), *sorted(met)]))
@@ -126,6 +126,7 @@ def _timeline(hub: TheHub, viewer: Member, person: Row[Any], period: Period) -> 
             ],
             "map": charts.hour_map(connection, person.id, period, classes) if period.by == "day" else None,
             "utterances": utterances,
+            "series": charts.series(connection, person, period),
         }
         return {
             "person": person,

@@ -1,8 +1,6 @@
 // Draws a participant's charts with Plotly from the numbers in #drawn, and keeps them up to date.
 "use strict";
 
-const DAY = 86400;
-const SOFT = "#566473";
 const IDLE = "#e9edf1";
 // Hue is kept for emotions, each in a row of its own, and for flags. The rest differs in darkness and pattern.
 const SPEECH = {
@@ -12,38 +10,6 @@ const SPEECH = {
 const COVERAGE = { listening: ["#707b87", ""], paused: ["#b4bcc5", "/"], microphone: ["#000000", ""], waiting: ["#858f9a", "|"], off: ["#dde1e6", ""] };
 const STRIPES = { "": [], "/": [135], "\\": [45], x: [45, 135], "|": [90] };
 const MARKS = { model: "triangle-up", device: "square", round: "line-ns" };
-
-const element = (id) => document.getElementById(id);
-const stamp = (seconds) => new Date(seconds * 1000).toISOString().slice(0, -1);
-// On a phone, a row's title goes above it.
-const narrow = () => element("trend").clientWidth < 520;
-const left = () => (narrow() ? 62 : 132);
-// Plotly reads tags and templates in text.
-const plain = (text) => text.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-const titled = (name) => plain(name[0].toUpperCase() + (name.length > 12 ? `${name.slice(1, 11)}…` : name.slice(1)));
-const percent = (share) => `${Math.round(100 * share)}%`;
-
-function draw(id, traces, layout) {
-  const common = {
-    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: SOFT },
-    margin: { l: left(), r: 12, t: narrow() ? 18 : 8, b: 28 },
-    showlegend: false,
-    dragmode: false,
-    hoverlabel: { bgcolor: "#fff", font: { color: "#1c2733" } },
-  };
-  element(id).style.height = `${layout.height}px`;
-  return Plotly.react(id, traces, { ...common, width: element(id).clientWidth, ...layout }, { displayModeBar: false, responsive: false });
-}
-
-// A day is drawn around its date's tick, and an hour between its two.
-const lead = (data) => (data.days > 1 ? -DAY / 2 : 0);
-
-function timeAxis(data) {
-  const range = [data.first, data.first + data.days * DAY].map((time) => stamp(time + lead(data)));
-  const tickformat = data.days === 1 ? "%H:%M" : data.days <= 7 ? "%a %-d %b" : data.days < 200 ? "%-d %b" : "%b %Y";
-  const hoverformat = data.days === 1 ? "%H:00" : "%a %-d %b %Y";
-  return { type: "date", range, tickformat, hoverformat, showgrid: false, fixedrange: true, tickangle: 0, nticks: narrow() ? 4 : 0, ticks: "outside", tickcolor: "#b9c3cd" };
-}
 
 // The runs of neighbouring indices for which `test` holds.
 function runs(values, test) {
@@ -152,35 +118,15 @@ function drawTrend(data) {
 
   explain(panels.flatMap((panel) => panel.traces).filter((trace) => trace.type === "bar" && trace.y.some(Boolean)));
 
-  const space = narrow() ? 0.42 : 0.2;
-  const whole = panels.reduce((sum, panel) => sum + panel.weight + space, -space);
-  const onPaper = getComputedStyle(element("trend").parentNode).display === "flex";
-  const height = onPaper ? heightLeft() : Math.round(74 * whole + 50);
-  const layout = { height, barmode: "stack", annotations: [], shapes: [], xaxis: { ...timeAxis(data), anchor: `y${panels.length}` } };
-  const shade = (from, to, [y0, y1], fillcolor, line = { width: 0 }) =>
-    layout.shapes.push({ type: "rect", layer: "below", yref: "paper", x0: stamp(from + lead(data)), x1: stamp(to + lead(data)), y0, y1, fillcolor, line });
-  let used = 0;
-  panels.forEach((panel, index) => {
-    const suffix = index ? index + 1 : "";
-    panel.domain = [Math.max(0, 1 - (used + panel.weight) / whole), 1 - used / whole];
-    used += panel.weight + space;
-    layout[`yaxis${suffix}`] = { domain: panel.domain, fixedrange: true, gridcolor: "#edf0f3", zerolinecolor: "#b9c3cd", tickfont: { size: 10 }, ...panel.axis };
-    const title = narrow()
-      ? { text: `<b>${panel.title.replace("-<br>", "-").replace("<br>", " ")}</b>`, y: panel.domain[1], yanchor: "bottom", yshift: 2 }
-      : { text: `<b>${panel.title}</b>`, y: (panel.domain[0] + panel.domain[1]) / 2, yanchor: "middle" };
-    layout.annotations.push({ ...title, xref: "paper", yref: "paper", x: 0, xshift: -left(), xanchor: "left", align: "left", showarrow: false, font: { color: "#1c2733" } });
-    panel.traces = panel.traces.map((trace) => ({ ...trace, yaxis: `y${suffix}` }));
-    for (const [measure, label, from, to] of data.flags) {
-      if (panel.flag === (measure === "share" ? `share ${label}` : measure)) shade(from, to, panel.domain, "#fdeee2", { width: 1, dash: "dash", color: "#d55e00" });
-    }
-  });
+  const { layout, traces } = stacked(data, panels, narrow());
+  if (getComputedStyle(element("trend").parentNode).display === "flex") layout.height = heightLeft(); // on paper
   const body = [panels.at(-2).domain[0], panels[1].domain[1]];
-  for (const run of runs(trend.heard, (heard) => !heard)) shade(trend.times[run[0]], trend.times[run.at(-1)] + trend.step, body, IDLE);
+  for (const run of runs(trend.heard, (heard) => !heard)) shade(data, layout, trend.times[run[0]], trend.times[run.at(-1)] + trend.step, body, IDLE);
   for (const [time, kind] of data.marks) {
     const at = stamp(time + trend.step / 2 + lead(data));
     if (kind !== "round") layout.shapes.push({ type: "line", yref: "paper", x0: at, x1: at, y0: body[0], y1: body[1], line: { width: 1, dash: "dot", color: "#1c2733" } });
   }
-  return draw("trend", panels.flatMap((panel) => panel.traces), layout);
+  return draw("trend", traces, layout);
 }
 
 function mixed(colour, grey, part) {
@@ -230,24 +176,20 @@ function drawUtterances(data) {
 }
 
 function tabulate({ trend, classes, days }) {
-  const table = document.createElement("table");
-  const add = (section, tag, cells) => section.insertRow().append(...cells.map((text) => Object.assign(document.createElement(tag), { textContent: text })));
-  add(table.createTHead(), "th", ["When", ...classes, "Speech, min", "Set aside, min", "Listening, h", "Self-reports"]);
-  const body = table.createTBody();
-  trend.times.forEach((time, at) => {
+  const rows = trend.times.map((time, at) => {
     const missing = trend.heard[at] ? "too little speech" : "not listening";
     const shares = trend.shares.map((points) => (points[at] ? `${percent(points[at][0])} (${percent(points[at][1])} to ${percent(points[at][2])})` : missing));
     const reports = classes.flatMap((name, index) => (trend.reports[index][at] ? [`${name} ${trend.reports[index][at]}`] : []));
     const minutes = trend.heard[at] ? (trend.minutes.labelled[at] + trend.minutes.unsure[at]).toFixed(1) : missing;
-    add(body, "td", [days > 1 ? stamp(time).slice(0, 10) : stamp(time).slice(11, 16), ...shares, minutes, trend.minutes.set_aside[at], trend.coverage.listening[at], reports.join(", ")]);
+    return [days > 1 ? stamp(time).slice(0, 10) : stamp(time).slice(11, 16), ...shares, minutes, trend.minutes.set_aside[at], trend.coverage.listening[at], reports.join(", ")];
   });
-  element("numbers").querySelector("div").replaceChildren(table);
+  fillTable("numbers", ["When", ...classes, "Speech, min", "Set aside, min", "Listening, h", "Self-reports"], rows);
 }
 
 async function show() {
   const data = JSON.parse(element("drawn").textContent);
   const empty = !data.trend.heard.length || document.querySelector(".empty");
-  if (element("charts")) element("charts").hidden = Boolean(empty);
+  for (const part of [element("charts"), element("map")?.parentNode]) if (part) part.hidden = Boolean(empty);
   if (!empty) {
     if (element("utterances")) await drawUtterances(data);
     await drawTrend(data);
@@ -256,6 +198,10 @@ async function show() {
       element("measure").onchange = () => drawMap(data);
       await drawMap(data);
     }
+  }
+  if (element("series")) {
+    element("series").parentNode.hidden = !data.series.length;
+    if (data.series.length) await drawSeries(data);
   }
   document.body.dataset.drawn = element("drawn").dataset.revision ?? "";
 }
