@@ -17,7 +17,7 @@ from emotide_hub import days
 from emotide_hub.flags import overviews
 from emotide_hub.staff import accounts, factors, sessions, tokens
 from emotide_hub.store import schema
-from emotide_hub.web import access, edits
+from emotide_hub.web import access, edits, phone
 from emotide_hub.web.app import ROUTERS
 from emotide_hub.web.pages import questionnaires
 from tests.questionnaires.samples import SHEET, WEEKLY
@@ -46,7 +46,7 @@ OTHERS = [
     *("/api/v1/estimates?study=default", "/api/v1/estimates?study=default&by=day"),
     *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
     *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
-    "/studies/1/outcomes",
+    *("/studies/1/outcomes", "/overview", "/api/v1/analysis?participant=heavy"),
     *("/studies/1/consent", "/studies/1/retention", "/alerts", "/api/v1/consents?study=default"),
     "/studies/1/questionnaires",
     *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/audit?showing=P002"),
@@ -158,7 +158,7 @@ def time_routes(hub):
     publish(hub, bundles.shipped(), "all")
     link, met = sessions.link(hub, accounts.create(hub, "admin", "administrator", PASSWORD)), True
     accounts.create(hub, "stats", "analyst")
-    untimed = [route for router in ROUTERS for route in router.routes]
+    untimed = [route for router in ROUTERS if router is not phone.router for route in router.routes]
 
     def timed(method, path, **options):
         response = web.request(method, path, **options)

@@ -25,7 +25,7 @@ OPEN = {
 ANY_MEMBER = {
     "/", "/sign-out", "/pulse", "/scripts/{file}.js", "/account", "/account/password", "/account/tokens",
     "/account/two-factor/start", "/account/two-factor/confirm", "/account/two-factor/remove",
-    "/account/digest", "/account/digest/trial", "/alerts",
+    "/account/digest", "/account/digest/trial", "/alerts", "/overview",
     "/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json",
 }  # fmt: skip
 NAMES = {"participant": "P002", "table": "estimates", "file": "forms", "name": "other"}

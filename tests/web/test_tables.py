@@ -38,7 +38,7 @@ def test_every_table_is_linked_described_logged_and_kept_from_other_clinicians(s
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ("moods?", "there is no table 'moods'; the tables are estimates,"),
+        ("moods?", "there is no table 'moods'; the tables are analysis, estimates,"),
         ("notes?by=day", "the hub gives notes as raw rows only"),
         ("estimates?by=week", "the hub gives estimates by raw or hour or day"),
         ("notes?format=fhir", "notes does not come as FHIR"),
