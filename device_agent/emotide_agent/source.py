@@ -27,6 +27,8 @@ class Gap:
 
 
 class Source(Protocol):
+    """Where an `Agent` gets its sound."""
+
     live: bool  # it is happening now: the wearer can be asked, and anybody may be speaking
 
     def read(self) -> Sound | Gap | None:
@@ -35,4 +37,5 @@ class Source(Protocol):
     def rest(self) -> Gap | None:
         """Capture nothing, and let a moment pass. None at the end."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop capturing, and free what that held."""

@@ -47,12 +47,15 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def forward(self, method: str, *inputs: Tensor) -> Any:
+        """Call a method by its name, as `functional_call` calls only this one."""
         return getattr(self, method)(*inputs)
 
     def adaptable(self) -> dict[str, Tensor]:
+        """The parameters that a round changes, by name."""
         return {name: value for name, value in self.named_parameters() if value.requires_grad}
 
     def flat_weights(self) -> Tensor:
+        """The adaptable parameters as one vector."""
         return flat(self.adaptable())
 
     def prepare_with(self, features: Tensor, labels: Tensor, population: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,11 +65,13 @@ class Network(nn.Module):
         return torch.cat([context, population]), inputs
 
     def classify_with(self, features: Tensor, weights: Tensor, context: Tensor, classes: Tensor) -> Any:
+        """`classify` with these flat weights."""
         context, buffers = self._carried(context)
         values = _split(weights, self.adaptable()) | buffers
         return torch.func.functional_call(self, values, ("classify", features, context, classes))
 
     def gradient(self, weights: Tensor, context: Tensor, *inputs: Tensor) -> Tensor:
+        """Of `loss` at these flat weights."""
         context, buffers = self._carried(context)
         with torch.enable_grad():
             leaves = {

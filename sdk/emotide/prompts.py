@@ -34,6 +34,8 @@ REMEMBERED = 300  # utterances against which a new one's worth is ranked
 
 @dataclass(frozen=True, kw_only=True)
 class PromptSettings:
+    """How often and when a wearer is asked. A value out of range raises InputError."""
+
     per_day: int = 6
     gap_minutes: float = 45
     quiet_from: int = 21  # hours without prompts, in the wearer's time zone; none if the two are equal
@@ -60,6 +62,7 @@ class PromptSettings:
 
     @property
     def waking_seconds(self) -> int:
+        """Of a day, outside its quiet hours."""
         return ((self.quiet_from - self.quiet_until) % 24 or 24) * HOUR
 
     def is_quiet(self, hour: int) -> bool:
@@ -78,6 +81,8 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a prompt ended, with the self-report if it was answered."""
+
     prompt: Prompt
     ending: Ending
     report: Report | None = None
@@ -135,6 +140,7 @@ class PromptPolicy:
 
     @property
     def history(self) -> list[datetime]:
+        """What a new policy needs to keep to the same budget after a restart."""
         return self._earlier + [datetime.fromtimestamp(self._epoch + at, zone) for at, zone in self._asked]
 
     def observe(self, estimate: Estimate) -> None:
@@ -184,6 +190,7 @@ class PromptPolicy:
         return Outcome(prompt, "answered", report)
 
     def dismiss(self, ending: Literal["skipped", "not_me", "expired"] = "skipped") -> Outcome:
+        """Close the open prompt without an answer."""
         prompt = self._open_prompt()
         self.prompt = None
         if ending == "not_me":

@@ -33,6 +33,7 @@ class Sums:
 
     @classmethod
     def of(cls, estimates: Iterable[Estimate]) -> Sums:
+        """Of whatever estimates it is given."""
         sums = cls()
         for estimate in estimates:
             weights = {
@@ -43,6 +44,7 @@ class Sums:
         return sums
 
     def add(self, weights: Mapping[str, float], error: float, count: int) -> None:
+        """Count in more speech, given as this class's fields."""
         for name, weight in weights.items():
             self.weights[name] = self.weights.get(name, 0.0) + weight
         self.error += error
@@ -50,6 +52,7 @@ class Sums:
 
     @property
     def seconds(self) -> float:
+        """Of speech that has weights."""
         return sum(self.weights.values())
 
     def shares(self) -> dict[str, float]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import emotide
-from emotide.share import Sums, interval
+from emotide.share import Sums, interval, possible
 from emotide_training import acoustics
 from emotide_training.recipes import singing
 from tests.voices import model, sentences
@@ -80,3 +80,12 @@ def test_an_offset_hum_or_rumble_above_the_speech_changes_nothing(hertz):
     )
     assert [e.label for e in found] == [e.label for e in plain] == ["neutral"] * 3
     assert [e.speech for e in found] == pytest.approx([e.speech for e in plain], rel=0.05)
+
+
+def test_sums_and_arrays_clip_a_negative_class_alike():
+    weights = {"anger": -1.0, "sadness": 1.0, "neutral": 3.0}
+    assert (
+        list(Sums(weights).shares().values())
+        == list(possible(np.array([*weights.values()])))
+        == [0, 0.25, 0.75]
+    )

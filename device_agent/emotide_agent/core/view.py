@@ -11,6 +11,8 @@ from emotide_agent.core.wearer import Answer
 
 
 class View(Struct, frozen=True, kw_only=True):
+    """The agent's state at one moment, as its wearer should see it."""
+
     hold: Hold | None  # a host captures only while this is None
     fault: str | None  # the microphone's
     paused_until: float | None  # infinite until resumed

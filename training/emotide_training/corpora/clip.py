@@ -86,6 +86,7 @@ def listed(names: Collection[str], most: int = 8) -> str:
 
 
 def read(path: Path) -> Floats:
+    """A whole recording, as mono at 16 kHz."""
     return Cutter(path).cut(WHOLE)
 
 
