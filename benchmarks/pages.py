@@ -60,7 +60,9 @@ def forms(people, flag):
     """In an order in which each succeeds."""
     sheet = "participant,end date,clinicians\n" + "".join(f"N{n},2100-01-31,nurse\n" for n in range(people))
     weather = Form("weather", files.parse(SHEET.encode(), "Weather"), high_from=6)
-    agreed = {edits.Question("file", questionnaires.summary(weather, None), ()).key: questionnaires.CONFIRM}
+    agreed = {
+        edits.SecondThought("file", questionnaires.summary(weather, None), ()).key: questionnaires.CONFIRM
+    }
     return {
         "/account/password": {"current": PASSWORD, "password": PASSWORD, "again": PASSWORD},
         "/account/two-factor/start": {"current": PASSWORD},

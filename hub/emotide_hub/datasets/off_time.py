@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from emotide_hub.datasets.windows import LENGTHS, Window
+from emotide_hub.datasets.windows import LENGTHS, TimeBin
 from emotide_hub.days import DAY
 from emotide_hub.store.schema import coverage
 
@@ -35,11 +35,11 @@ def recorded(connection: Connection, participant: int) -> tuple[Moment, Moment] 
 def added(
     connection: Connection,
     participant: int,
-    windows: list[Window],
+    windows: list[TimeBin],
     first: int,
     last: int,
     by: Literal["hour", "day"],
-) -> list[Window]:
+) -> list[TimeBin]:
     """The windows of these days with their time off, and one more wherever the device was off throughout."""
     if (extent := recorded(connection, participant)) is None:
         return windows
@@ -53,7 +53,7 @@ def added(
         if local in known:
             offset = max(known[local].offsets)
         elif local - 60 * offset not in starts:  # or it is the hour that a clock change skips
-            found.append(Window(local, length, {offset}))
+            found.append(TimeBin(local, length, {offset}))
     for one in found:
         within_ms = round(1000 * (min(one.end, ended.at) - max(one.start, began.at)))
         if (missing := within_ms - one.coverage_ms.total()) > 0:

@@ -10,7 +10,7 @@ from emotide_hub import days
 from emotide_hub.datasets import off_time, shares, windows
 from emotide_hub.datasets.dataset import Dataset, Position, Rows
 from emotide_hub.datasets.dictionary import HIGH, LOW, OUTCOMES, STATES, Recorded, class_column
-from emotide_hub.datasets.windows import Window
+from emotide_hub.datasets.windows import TimeBin
 from emotide_hub.store import schema
 
 _PIECE = {"hour": 32, "day": 400}  # days
@@ -61,7 +61,7 @@ def _next_day(connection: Connection, participant: int, first: int) -> int | Non
     return min((day for day in found if day is not None), default=None)
 
 
-def _estimates(piece: list[Window], classes: list[str]) -> Iterator[dict[str, Any] | None]:
+def _estimates(piece: list[TimeBin], classes: list[str]) -> Iterator[dict[str, Any] | None]:
     columns = [class_column(name, prefix) for name in classes for prefix in ("", LOW, HIGH)]
     for window, bands in zip(piece, shares.bands([one.speech for one in piece], classes), strict=True):
         speech = window.speech
@@ -81,7 +81,7 @@ def _estimates(piece: list[Window], classes: list[str]) -> Iterator[dict[str, An
         yield row if window.heard else None
 
 
-_OWN_COLUMNS: dict[Recorded, Callable[[list[Window], list[str]], Iterator[dict[str, Any] | None]]] = {
+_OWN_COLUMNS: dict[Recorded, Callable[[list[TimeBin], list[str]], Iterator[dict[str, Any] | None]]] = {
     "estimates": _estimates,
     "reports": lambda piece, classes: (
         {class_column(name): one.reports[name] for name in classes} if one.reports else None for one in piece

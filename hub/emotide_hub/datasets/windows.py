@@ -38,7 +38,7 @@ class Tally(Counter[str]):
 
 
 @dataclass(slots=True)
-class Window:
+class TimeBin:
     local: int  # its start, in seconds since 1970 on the wearer's clock
     length: int  # seconds
     offsets: set[int] = field(default_factory=set)  # minutes; two on the day of a clock change or a flight
@@ -104,19 +104,19 @@ def load(
     by: Literal["hour", "day"],
     *,
     unverified: bool = False,
-) -> list[Window]:
+) -> list[TimeBin]:
     """The windows that hold anything, in order. With `unverified`, all speech counts as the wearer's."""
     length = LENGTHS[by]
-    found: dict[tuple[int, int], Window] = {}
+    found: dict[tuple[int, int], TimeBin] = {}
 
-    def window(local: int, offset: int) -> Window:
+    def window(local: int, offset: int) -> TimeBin:
         key = local, (0 if by == "day" else -offset)  # the hour that a clock change repeats is two windows
         if (one := found.get(key)) is None:
-            one = found[key] = Window(local, length)
+            one = found[key] = TimeBin(local, length)
         one.offsets.add(offset)
         return one
 
-    def rows(query: Executable) -> Iterator[tuple[Window, Iterator[Any]]]:
+    def rows(query: Executable) -> Iterator[tuple[TimeBin, Iterator[Any]]]:
         """By window. The query's first columns are its period and offset."""
         read = plain.rows(connection, query, participant=participant, first=first, last=last)
         for (period, offset), own in groupby(read, itemgetter(0, 1)):

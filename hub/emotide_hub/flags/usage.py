@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, Row
 
 from emotide_hub.datasets import off_time
-from emotide_hub.datasets.windows import Window
+from emotide_hub.datasets.windows import TimeBin
 from emotide_hub.days import DAY
 from emotide_hub.flags import history
 
@@ -27,7 +27,7 @@ def ending(person: Row[Any]) -> float:
     return min(person.ends_at or math.inf, person.withdrawn_at or math.inf)
 
 
-def of(connection: Connection, person: Row[Any], windows: list[Window], first: int, last: int) -> Usage:
+def of(connection: Connection, person: Row[Any], windows: list[TimeBin], first: int, last: int) -> Usage:
     """`first` and `last` are days that are over."""
     extent = off_time.recorded(connection, person.id)
     began, ends = extent[0].local if extent else -math.inf, ending(person) + 60 * (person.utc_offset or 0)

@@ -45,7 +45,7 @@ class Due(NamedTuple):
     answered: bool
 
 
-class Scale(NamedTuple):
+class ScoreRange(NamedTuple):
     title: str
     least: float
     most: float
@@ -60,10 +60,10 @@ def scores(
     return [Score._make((*row[:4], bool(row[4]))) for row in plain.rows(connection, _SCORES, **values)]
 
 
-def scales(connection: Connection, study: int) -> dict[str, Scale]:
+def scales(connection: Connection, study: int) -> dict[str, ScoreRange]:
     """Of each scored questionnaire that the study has ever asked, as it last did."""
     return {
-        form.name: Scale(form.instrument.title, *span, form.high_from)
+        form.name: ScoreRange(form.instrument.title, *span, form.high_from)
         for _, form in plans.history(connection, study)
         if (span := form.instrument.span)
     }

@@ -15,7 +15,7 @@ from emotide_hub.validation import FieldError
 Values = Mapping[str, Any]
 
 
-class Question(FieldError):
+class SecondThought(FieldError):
     """Shown beside a field with its choices. The form comes again with the answer under `key`."""
 
     def __init__(self, field: str, text: str, choices: tuple[str, ...]) -> None:
@@ -25,7 +25,7 @@ class Question(FieldError):
 
 
 def ask(fields: Mapping[str, str], field: str, text: str, *choices: str) -> str:
-    question = Question(field, text, choices)
+    question = SecondThought(field, text, choices)
     if fields.get(question.key) not in choices:
         raise question
     return fields[question.key]

@@ -12,7 +12,7 @@ from emotide_hub.staff.throttle import TooManyAttempts
 from emotide_hub.staff.viewer import NotFound
 from emotide_hub.validation import FieldError
 from emotide_hub.web import access, api
-from emotide_hub.web.edits import Question
+from emotide_hub.web.edits import SecondThought
 from emotide_hub.web.pages import rendering
 
 # In place of the words of Starlette and Pydantic, which are for programmers.
@@ -49,7 +49,7 @@ def refuse(request: Request, error: Exception) -> Response:
     answer: dict[str, Any] = {"detail": reason}
     if isinstance(error, FieldError):
         answer["field"] = error.field
-    if isinstance(error, Question):
+    if isinstance(error, SecondThought):
         answer |= {"key": error.key, "choices": error.choices}
     return JSONResponse(answer, status, headers)
 

@@ -11,7 +11,7 @@ from emotide.measures import MEASURES
 from emotide.share import possible
 from emotide_hub.analysis import scores
 from emotide_hub.datasets import shares
-from emotide_hub.datasets.windows import Window, on_days, total
+from emotide_hub.datasets.windows import TimeBin, on_days, total
 from emotide_hub.days import DAY
 from emotide_hub.questionnaires import results
 from emotide_hub.store import plain, schema
@@ -29,13 +29,15 @@ def colours(classes: Sequence[str]) -> list[str]:
     return [_KNOWN.get(name) or next(spare) for name in classes]
 
 
-def trend(windows: list[Window], period: Period, classes: list[str], now: float) -> dict[str, Any]:
+def trend(windows: list[TimeBin], period: Period, classes: list[str], now: float) -> dict[str, Any]:
     """Every hour or day of the period up to `now`, with None where there is nothing to show."""
     step = 3600 if period.by == "hour" else DAY
     known = {window.local for window in windows}
     begins = min(known, default=now) if period.by == "day" else period.first * DAY
     empty = [
-        Window(at, step) for at in range(period.first * DAY, (period.last + 1) * DAY, step) if at not in known
+        TimeBin(at, step)
+        for at in range(period.first * DAY, (period.last + 1) * DAY, step)
+        if at not in known
     ]
     slots = sorted(windows + [one for one in empty if begins <= one.local < now], key=lambda one: one.local)
     bands = shares.bands([one.speech for one in slots], classes)

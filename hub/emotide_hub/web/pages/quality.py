@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, select
 from emotide.share import interval
 from emotide_hub.datasets.selection import study_classes
 from emotide_hub.datasets.shares import Band
-from emotide_hub.datasets.windows import Window, on_days, total
+from emotide_hub.datasets.windows import TimeBin, on_days, total
 from emotide_hub.flags import teaching, usage
 from emotide_hub.flags.usage import Usage
 from emotide_hub.store import schema
@@ -42,7 +42,7 @@ class DataQuality:
 
 
 def of(
-    connection: Connection, person: Row[Any], devices: list[Row[Any]], period: Period, windows: list[Window]
+    connection: Connection, person: Row[Any], devices: list[Row[Any]], period: Period, windows: list[TimeBin]
 ) -> DataQuality:
     prompts, sums, length = schema.prompts.c, schema.speech_days.c, max(period.length, AGREEMENT_DAYS)
     answers = select(prompts.guess, prompts.answer).where(prompts.random, prompts.outcome == "answered")
