@@ -35,7 +35,10 @@ def turns(model, pool, count):
         others = [summary(other) for other in rng.permutation(names[names != name])[:count]]
         cohort, own = fit.Cohort.of(others, model.classes, width_of(model.manifest)), pool.speakers == name
         slots = np.array([model.classes.index(label) for label in pool.labels[own]])
-        yield fit.fit(prior, cohort, len(model.classes)), heldout.Speech(model.views(pool.features()[own]), slots)
+        yield (
+            fit.fit(prior, cohort, len(model.classes)),
+            heldout.Speech(model.views(pool.features()[own]), slots),
+        )
 
 
 def main():

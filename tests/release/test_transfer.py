@@ -3,12 +3,14 @@
 import pytest
 
 from emotide.errors import HubError
+from emotide.population.refit import refit
 from emotide.protocol import wire
 from emotide_agent.core import updates
 from emotide_agent.updates.parts import Parts
 from emotide_hub.release import offers, rollout
 from tests.release import bundles
 from tests.release.rig import Device, own, publish
+from tests.sdk.test_population import summaries
 
 
 @pytest.fixture
@@ -45,6 +47,13 @@ def test_a_new_head_costs_only_its_weights_and_manifest(device, sent):
     device.take(bundles.shipped("default"))
     assert not sent
     assert device.hear() == bundles.shipped("default").id
+
+
+def test_a_refit_costs_under_100_kb(device, sent):
+    bundle = refit(bundles.shipped("default"), summaries())
+    device.take(bundle)
+    assert 0 < sum(size for _, size in sent) < 100_000
+    assert device.hear() == bundle.id
 
 
 @pytest.mark.parametrize("damaged", [False, True])

@@ -104,9 +104,10 @@ def test_speakers_may_lack_classes_and_have_one_clip_of_each():
     assert newcomers(bundle)[0] > newcomers(BASE)[0] + 10
 
 
-def test_labels_at_random_are_a_fault():
-    rng = np.random.default_rng(0)
-    speakers = [(rows, rng.permutation(labels).tolist()) for rows, labels in map(speaker, range(12))]
+@pytest.mark.parametrize("classes", [CLASSES, CLASSES[2:]])
+def test_labels_at_random_are_a_fault(classes):
+    rng, speakers = np.random.default_rng(0), [speaker(number, classes=classes) for number in range(12)]
+    speakers = [(rows, rng.permutation(labels).tolist()) for rows, labels in speakers]
     assert "chance" in fault(refit_recorded(BASE, speakers).manifest)
 
 
