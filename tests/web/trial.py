@@ -24,7 +24,7 @@ def heard(first, sadness, *, seed=0, per_day=40, spread=0.1, learning=0.0, updat
         weights = utterances[:, MODELS.index(model)] + SADNESS * (
             learning * round + jump * (model != MODELS[0])
         )
-        return yardstick.Reading(model, round, weights, weights)
+        return yardstick.Judgement(model, round, weights, weights)
 
     for index, shares in enumerate(daily_shares(random, sadness, spread)):
         morning = (first + index) * DAY + 8 * 3600
