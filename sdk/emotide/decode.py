@@ -6,7 +6,7 @@ import os
 import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import av
@@ -49,6 +49,17 @@ def read(path: str | os.PathLike[str], *, channel: int | None = None) -> Floats:
     return np.concatenate(list(blocks(path, channel=channel)))
 
 
+def seconds(path: str | os.PathLike[str]) -> float | None:
+    """The length that a file states, which may be wrong."""
+    with suppress(av.FFmpegError, OSError, ValueError), _open(Path(path), _OPTIONS) as file:
+        return file.duration / av.time_base if file.duration else None
+    return None
+
+
+def _open(path: Path, options: dict[str, str]) -> InputContainer:
+    return av.open(f"file:{path}", options=options, metadata_errors="ignore")
+
+
 def _blocks(path: Path, notify: Notify, channel: int | None) -> Iterator[Floats]:
     options = _OPTIONS | (_WAV_OPTIONS if path.suffix.lower() == ".wav" else {})
     if path.is_file() and _outruns_its_header(path):
@@ -57,7 +68,7 @@ def _blocks(path: Path, notify: Notify, channel: int | None) -> Iterator[Floats]
     with ExitStack() as stack:
 
         def opened() -> InputContainer:
-            return stack.enter_context(av.open(f"file:{path}", options=options, metadata_errors="ignore"))
+            return stack.enter_context(_open(path, options))
 
         file = opened()
         known = [n for n, stream in enumerate(file.streams.audio) if stream.codec_context is not None]

@@ -28,3 +28,6 @@ class Estimate:
     )  # in each class's share; none if the sound is in doubt
     error: float = 0.0  # of those shares, at this level of teaching
     measures: dict[str, float] = field(default_factory=dict)  # of the voice, where the tracker is measuring
+    pause: float = (
+        0.0  # seconds since the speaker's last turn; 0 unless it is known that nobody spoke between
+    )

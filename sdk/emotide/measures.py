@@ -1,9 +1,10 @@
 """Voice measures: what the bundle's graph gives for one turn, and their summary over many."""
 
-import itertools
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+from emotide.estimate import Estimate
 
 
 class Measure(NamedTuple):
@@ -40,28 +41,33 @@ LONGEST_PAUSE = 2.0  # seconds; after a longer silence, the talk has stopped
 class Measured(NamedTuple):
     """One turn."""
 
-    start: float  # seconds
-    end: float
+    seconds: float
+    pause: float  # before it; see Estimate.pause
     measures: Mapping[str, float]
 
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Measured":
+        """With no measures where singing, noise or clipping would spoil them."""
+        measures = estimate.measures if estimate.doubt in (None, "unsure") else {}
+        return cls(estimate.end - estimate.start, estimate.pause, measures)
 
-def summary(turns: Sequence[Measured]) -> dict[str, float]:
-    """Of one speaker's turns, in order: the median pitch, and the other measures' means over time.
 
-    A pause of a third of a second ends a turn, so the short gaps between turns count as pauses too.
+def summary(turns: Iterable[Measured]) -> dict[str, float]:
+    """Of one speaker's turns: the median pitch, and the other measures' means over time.
+
+    A pause of a third of a second ends a turn, so the short ones between turns count too.
 
     >>> fluent = dict.fromkeys(MEASURES, 0.0)
-    >>> summary([Measured(0, 2, fluent), Measured(3, 4, fluent), Measured(60, 61, fluent)])["pause_share"]
-    0.2
+    >>> summary([Measured(3, 60, fluent), Measured(3, 2, fluent)])["pause_share"]
+    0.25
     """
-    if not (turns := [turn for turn in turns if turn.measures]):
+    if not (kept := [turn for turn in turns if turn.measures]):
         return {}
-    lengths = [turn.end - turn.start for turn in turns]
-    found = {name: statistics.fmean([turn.measures[name] for turn in turns], lengths) for name in MEASURES}
-    gaps = (later.start - earlier.end for earlier, later in itertools.pairwise(turns))
-    spoken = sum(lengths) / (sum(lengths) + sum(gap for gap in gaps if 0 < gap <= LONGEST_PAUSE))
+    lengths = [turn.seconds for turn in kept]
+    found = {name: statistics.fmean([turn.measures[name] for turn in kept], lengths) for name in MEASURES}
+    spoken = sum(lengths) / (sum(lengths) + sum(turn.pause for turn in kept if turn.pause <= LONGEST_PAUSE))
     return found | {
-        "pitch_hz": statistics.median(turn.measures["pitch_hz"] for turn in turns),
+        "pitch_hz": statistics.median(turn.measures["pitch_hz"] for turn in kept),
         "speech_rate": found["speech_rate"] * spoken,
-        "pause_share": round(1 - (1 - found["pause_share"]) * spoken, 9),
+        "pause_share": 1 - (1 - found["pause_share"]) * spoken,
     }

@@ -74,11 +74,11 @@ class Model:
         """The voice measures of 16 kHz speech: none if too little is voiced, or the model has none."""
         if not self.manifest.measures:
             return {}
-        found, start = [], 0.0
+        found = []
         for piece in in_pieces(samples, LONGEST_MEASURED):
             values = self.finite(self.graph("measures")(piece)[0], "voice measures").tolist()
             named = dict(zip(MEASURES, values, strict=True)) if values[0] else {}
-            found.append(Measured(start, start := start + len(piece) / RATE, named))
+            found.append(Measured(len(piece) / RATE, 0, named))
         return summary(found)
 
     def conditions(self, features: Floats) -> Floats:

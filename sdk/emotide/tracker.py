@@ -90,7 +90,7 @@ class Tracker:
         """One clip that is known to be the wearer's. Changes no state."""
         return self.estimate(trim(self.model, audio.clip(samples, rate)))
 
-    def estimate(self, utterance: Utterance, *, verified: bool = False) -> Estimate:
+    def estimate(self, utterance: Utterance, *, verified: bool = False, pause: float = 0.0) -> Estimate:
         """For a host that segments by itself. Changes no state, so threads may call it together."""
         features, quality = self.model.features(utterance.clean), Quality.of(utterance)
         (scores,), (weights,), error = self._adapted.classify(features[None])
@@ -115,6 +115,7 @@ class Tracker:
             weights=dict(zip(self.classes, weights.tolist(), strict=True)) if counts else {},
             error=error,
             measures=self.model.measures(utterance.clean) if self.measuring else {},
+            pause=pause,
         )
 
     def predict(self, features: ArrayLike) -> Floats:
@@ -289,13 +290,13 @@ class Tracker:
         )
         return estimates
 
-    def _heard(self, utterance: Utterance, *, verified: bool) -> Estimate:
-        estimate = self.estimate(utterance, verified=verified)
+    def _heard(self, utterance: Utterance, *, verified: bool, pause: float = 0.0) -> Estimate:
+        estimate = self.estimate(utterance, verified=verified, pause=pause)
         self.overhear(estimate, utterance)
         return estimate
 
     def _own(self, turn: Turn) -> Estimate:
-        estimate = self._heard(turn.utterance, verified=True)
+        estimate = self._heard(turn.utterance, verified=True, pause=turn.pause)
         if turn.talk:
             self._recent[_name(estimate)] = (
                 turn.talk,

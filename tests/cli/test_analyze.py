@@ -2,17 +2,23 @@ import csv
 import io
 import json
 import shutil
+import sys
+from pathlib import Path
 
 import av
+import msgspec
 import numpy as np
 import pytest
 import soundfile
 import soxr
 
-from emotide_cli.analysis import files
+from emotide.bundle.archive import Bundle
+from emotide.measures import MEASURES
+from emotide_cli.analysis import files, listener, progress
 from emotide_cli.main import main
-from tests.release.bundles import changed
-from tests.voices import OTHER_VOICE, SAMPLE, read
+from tests import praat
+from tests.release.bundles import changed, shipped
+from tests.voices import OTHER_VOICE, SAMPLE, read, sentences
 
 CLASSES = ["anger", "happiness", "sadness", "neutral"]
 SPEECH = read(SAMPLE)[: 9 * 16_000]
@@ -158,3 +164,90 @@ def test_what_was_skipped_and_each_file_without_speech_are_named(cores, tmp_path
         f"emotide: no speech found in {silent}",
         f"emotide: {padded}: skipped 1 packet that could not be decoded",
     ]
+
+
+def test_measures_are_added_to_each_row_only_on_request(capsys):
+    plain, measured = (analyze(capsys, SAMPLE, *more)[1] for more in ((), ["--measures"]))
+    assert [list(row) for row in measured] == [[*row, *MEASURES] for row in plain]
+    for row, sentence in zip(measured, sentences(), strict=True):
+        assert abs(12 * np.log2(row["pitch_hz"] / praat.measures(sentence)["pitch_hz"])) < 1
+
+
+def test_a_model_without_measures_summarises_the_rest_and_says_so_when_asked(tmp_path, capsys):
+    bundle = shipped()
+    parts = {name: data for name, data in bundle.parts.items() if name != "measures.onnx"}
+    without = Bundle.build(msgspec.structs.replace(bundle.manifest, measures=None), parts)
+    (path := tmp_path / "own.emotide").write_bytes(without.to_bytes())
+    status, (row,), _ = analyze(capsys, SAMPLE, "--model", path, "--summary")
+    assert (status, row["speaker"], row["turns"], "pitch_hz" in row) == (0, "all", 6, False)
+    status, rows, err = analyze(capsys, SAMPLE, "--model", path, "--measures")
+    assert (status, rows) == (1, []) and "has no voice measures" in err
+
+
+@pytest.fixture
+def interview(tmp_path, monkeypatch):
+    """Two turns each. The wearer is on channel 1, and their other sentences are in voice.wav."""
+    monkeypatch.chdir(tmp_path)
+    turns = [sentences(who)[number] for number in (0, 1) for who in (SAMPLE, OTHER_VOICE)]
+    parts = [np.outer(np.pad(turn, 4_000), np.eye(2)[number % 2]) for number, turn in enumerate(turns)]
+    soundfile.write("interview.wav", np.concatenate(parts), 16_000)
+    soundfile.write("voice.wav", np.concatenate([np.pad(one, 8_000) for one in sentences()[2:]]), 16_000)
+    soundfile.write("clip.wav", sentences()[2], 16_000)
+    return "interview.wav"
+
+
+def test_speakers_are_told_apart_and_summarised_and_nothing_is_stored(interview, capsys, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    before = sorted(Path().rglob("*"))
+    turns = analyze(capsys, interview, "--voice", "voice.wav")[1]
+    assert [row["speaker"] for row in turns] == ["wearer", "other"] * 2
+    wearer, other, unclear = analyze(capsys, interview, "--voice", "voice.wav", "--summary")[1]
+    for channel, row in enumerate((wearer, other), 1):
+        (alone,) = analyze(capsys, interview, "--channel", channel, "--summary")[1]
+        assert (row["turns"], sum(row[name] for name in CLASSES)) == (2, pytest.approx(1, abs=1e-3))
+        assert row["low:neutral"] <= row["neutral"] <= row["high:neutral"]
+        for name in "speech_seconds", "pitch_hz", "speech_rate":
+            assert row[name] == pytest.approx(alone[name], rel=0.1)
+    assert (unclear["speech_seconds"], unclear["neutral"], unclear["pitch_hz"]) == (0, None, None)
+    assert sorted(Path().rglob("*")) == before
+
+
+def test_clips_teach_the_wearers_estimates_and_nobody_elses_in_every_worker(interview, capsys, monkeypatch):
+    plain = analyze(capsys, interview, "--voice", "voice.wav")[1]
+    arguments = interview, interview, "--voice", "voice.wav", "--clip", "sadness=clip.wav"
+    taught = analyze(capsys, *arguments)[1]
+    assert [new["sadness"] > old["sadness"] for old, new in zip(plain, taught, strict=False)][::2] == [
+        True
+    ] * 2
+    assert taught[1:4:2] == plain[1::2]
+    for name, value in ("CORES", 2), ("WORTH_PROCESSES", 0), ("OPENING", 10**9), ("ThreadPoolExecutor", None):
+        monkeypatch.setattr(files, name, value)
+    assert analyze(capsys, *[interview] * 3, *arguments)[1][-8:] == taught
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--voice clip.wav", "needs 10 s"),
+        ("--voice missing.wav", "cannot read missing.wav"),
+        ("--clip bliss=clip.wav", "unknown label 'bliss'"),
+        ("--clip anger=silent.wav", "no speech found in silent.wav"),
+        ("--channel 3 --summary", "no channel 3"),
+    ],
+)
+def test_what_cannot_be_used_is_refused_with_the_cause(options, cause, interview, capsys):
+    soundfile.write("silent.wav", np.zeros(16_000), 16_000)
+    status, rows, err = analyze(capsys, interview, *options.split())
+    assert (status, rows) == (1, []) and cause in err
+
+
+def test_a_terminal_shows_progress_within_a_long_file(interview, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr(files, "LONG", 0)
+    found = files.timelines([interview], listener.Plan("is09"))
+    steps = [item.work for item in found if isinstance(item, files.Progress)]
+    assert len(steps) > 2 and sum(steps) == files.work_of(interview)
+    quiet = analyze(capsys, interview, "--model", "is09")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    *same, err = analyze(capsys, interview, "--model", "is09")
+    assert (*same, "") == quiet and "% |" in err

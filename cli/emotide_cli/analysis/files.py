@@ -1,4 +1,4 @@
-"""Files in, rows out: in order, on all cores, in constant memory."""
+"""Files in, turns out: in order, on all cores, in constant memory."""
 
 import functools
 import itertools
@@ -9,18 +9,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from emotide import decode
 from emotide.audio import Floats
 from emotide.errors import InputError
-from emotide.listening.segmenter import Utterance, utterances
-from emotide.model import load_model
-from emotide.tracker import Tracker
+from emotide.listening.conversation import Turn
+from emotide_cli.analysis.listener import Plan, Said, listener_for
 
-Row = dict[str, Any]
 Remark = InputError | str  # why a file cannot be read to its end, or what else its user should know
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,91 +26,94 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Work is reckoned in bytes of file.
 OPENING = 100_000  # what a file costs before its first sample
+LONG = 500_000  # a file whose own progress is worth following
 JOB = 4_000_000
 WORTH_PROCESSES = 40_000_000  # for less, starting them costs more than it saves
 BLOCKS = 8
 AHEAD = 24 + 2 * CORES  # tasks; speech comes in bursts, which a shorter queue would not even out
 
 
-@functools.cache
-def tracker_for(model: str | None) -> Tracker:
-    return Tracker(load_model(model))
+class Progress(NamedTuple):
+    work: int  # done since the last
+    finished: str | None = None  # a file, of which all turns and remarks have been given
 
 
-def timelines(files: Sequence[str], model: str | None) -> Iterator[Row | Remark]:
-    """A row for each estimate, and after each file's rows the remarks on it."""
-    work = [OPENING + (file.stat().st_size if os.access(file, os.R_OK) else 0) for file in map(Path, files)]
+Found = Said | Remark | Progress
+
+
+def work_of(file: str) -> int:
+    return OPENING + (Path(file).stat().st_size if os.access(file, os.R_OK) else 0)
+
+
+def timelines(files: Sequence[str], plan: Plan) -> Iterator[Found]:
+    """Each turn, and after each file's turns the remarks on it."""
+    work = list(map(work_of, files))
     if CORES == 1:
-        yield from _rows(files, model)
+        yield from _found(files, plan)
     elif sum(work) < max(WORTH_PROCESSES, 2 * CORES * max(work)):
         # Too few files to share out, so threads take the stages: decoding, finding speech, and estimating.
         with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(CORES) as threads:
             ahead = functools.partial(_read_ahead, reader)
-            yield from _rows(files, model, ahead, functools.partial(_in_order, threads))
+            yield from _found(files, plan, ahead, functools.partial(_in_order, threads))
     else:
         numbered = zip(files, (done // JOB for done in itertools.accumulate(work)), strict=True)
         jobs = ([file for file, _ in job] for _, job in itertools.groupby(numbered, lambda pair: pair[1]))
         # Ctrl-C reaches the whole process group, and is the parent's to handle.
         start = multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
         with ProcessPoolExecutor(CORES, *start) as processes:
-            for rows in _in_order(processes, functools.partial(_job, model), jobs):
-                yield from rows
+            for found in _in_order(processes, functools.partial(_job, plan), jobs):
+                yield from found
 
 
-def _job(model: str | None, files: Sequence[str]) -> list[Row | Remark]:
-    return list(_rows(files, model))
+def _job(plan: Plan, files: Sequence[str]) -> list[Found]:
+    return list(_found(files, plan))
 
 
-def _rows(
+def _found(
     files: Sequence[str],
-    model: str | None,
-    read: Callable[[str, decode.Notify], Iterator[Floats]] = decode.blocks,
+    plan: Plan,
+    read: Callable[[Iterator[Floats]], Iterator[Floats]] = iter,
     apply: Callable[..., Any] = map,
-) -> Iterator[Row | Remark]:
-    tracker = tracker_for(model)
+) -> Iterator[Found]:
+    listener = listener_for(plan)
 
-    def found() -> Iterator[tuple[str, Utterance] | Remark]:
+    def unjudged() -> Iterator[Callable[[], Said] | Remark | Progress]:
         for file in files:
-            name = os.fsencode(file).decode(errors="replace")
+            name, work, done = os.fsencode(file).decode(errors="replace"), work_of(file), 0
+            seconds = decode.seconds(file) if work > LONG else None
             remarks: list[Remark] = []
-            utterance = None
+            spoken = False
             try:
-                for utterance in utterances(tracker.model, read(file, remarks.append)):
-                    yield name, utterance
-                if utterance is None:
+                for turn in listener.turns(read(decode.blocks(file, remarks.append, channel=plan.channel))):
+                    if isinstance(turn, Turn):
+                        spoken = True
+                        yield functools.partial(listener.judge, name, turn)
+                    elif seconds and (step := round(work * min(turn / seconds, 1)) - done) > work / 200:
+                        done += step
+                        yield Progress(step)
+                if not spoken:
                     remarks.append(f"no speech found in {file}")
             except InputError as error:
                 remarks.append(error)
             yield from remarks
+            yield Progress(work - done, name)
 
-    def row(item: tuple[str, Utterance] | Remark) -> Row | Remark:
-        if not isinstance(item, tuple):
-            return item
-        estimate = tracker.estimate(item[1])
-        shares = {name: round(value, 4) for name, value in estimate.probabilities.items()}
-        return {
-            "file": item[0],
-            "start": estimate.start,
-            "end": estimate.end,
-            "label": estimate.label,
-        } | shares
-
-    return apply(row, found())
+    return apply(lambda item: item() if callable(item) else item, unjudged())
 
 
-def _read_ahead(reader: Executor, file: str, notify: decode.Notify) -> Iterator[Floats]:
-    blocks = _long_blocks(file, notify)
+def _read_ahead(reader: Executor, short: Iterator[Floats]) -> Iterator[Floats]:
+    blocks = _long_blocks(short)
     for block in _in_order(reader, lambda _: next(blocks, None), itertools.count()):
         if block is None:
             return
         yield block
 
 
-def _long_blocks(file: str, notify: decode.Notify) -> Iterator[Floats]:
+def _long_blocks(blocks: Iterator[Floats]) -> Iterator[Floats]:
     """Handing each second to another thread would cost what the thread saves."""
     held: list[Floats] = []
     try:
-        for block in decode.blocks(file, notify):
+        for block in blocks:
             if len(held) == BLOCKS:
                 yield np.concatenate(held)
                 held = []

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from emotide_cli.analysis.files import Row
+from emotide_cli.analysis.rows import Row
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#d55e00", "#009e73", "#0072b2", "#999999", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

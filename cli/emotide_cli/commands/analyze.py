@@ -2,60 +2,98 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from emotide.errors import InputError
 from emotide_cli.actions import say
 from emotide_cli.options import need_plots
 
 MOST_PLOTTED = 20  # files
-COLUMNS = "file", "start", "end", "label"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="WAV, FLAC, MP3, Ogg, Opus, M4A and others")
-    parser.add_argument("--model", metavar="M", help="default, is09, or a bundle's path")
-    parser.add_argument("--format", choices=["table", "csv", "jsonl"], default="table")
-    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw the timeline too; needs [plot]")
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="WAV, FLAC, MP3, Ogg, Opus, M4A and others")
+    add("--model", metavar="M", help="default, is09, or a bundle's path")
+    add("--format", choices=["table", "csv", "jsonl"], default="table")
+    add("--plot", type=Path, metavar="PNG", help="draw the timeline too; needs [plot]")
+    add("--measures", action="store_true", help="add the voice measures, such as pitch_hz, to each row")
+    add("--summary", action="store_true", help="a row for each file and speaker, in place of each turn")
+    add("--channel", type=int, metavar="N", help="hear only this one of each FILE, counting from 1")
+    add(
+        "--voice",
+        action="append",
+        default=[],
+        metavar="SAMPLE",
+        help="a recording of the wearer alone, by which to tell the speakers apart; may be repeated",
+    )
+    add(
+        "--clip",
+        action="append",
+        default=[],
+        type=_clip,
+        metavar="LABEL=FILE",
+        help="the wearer alone, speaking in that emotion, to teach the model; may be repeated",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     from emotide.io import tables
-    from emotide_cli.analysis import files
+    from emotide_cli.analysis import files, listener, progress, rows
 
     if arguments.plot:
         _check_plot(arguments.plot, arguments.files)
-    classes = files.tracker_for(arguments.model).classes
-    if taken := set(classes) & set(COLUMNS):
-        raise InputError(
-            f"the model's class {taken.pop()!r} has the name of a column: train it under another"
-        )
+    model = listener.model_for(arguments.model)
+    if arguments.measures and not model.manifest.measures:
+        raise InputError(f"model {model.id} has no voice measures: use a shipped one, or export it again")
+    measures = arguments.measures or (arguments.summary and bool(model.manifest.measures))
+    plan = listener.Plan(arguments.model, arguments.channel, measures)
+    plan = listener.taught(plan, arguments.voice, arguments.clip)
+    columns = rows.columns(plan, model.classes, summed=arguments.summary)
     plotted, failures = [], 0
 
-    def rows() -> Iterator[files.Row]:
+    def made() -> Iterator[rows.Row]:
         nonlocal failures
-        for item in files.timelines(arguments.files, arguments.model):
-            if not isinstance(item, dict):
-                failures += isinstance(item, InputError)
+        turns, failed = [], False
+        for item in progress.shown(
+            files.timelines(arguments.files, plan), arguments.files, arguments.summary
+        ):
+            if isinstance(item, listener.Said):
+                if arguments.plot and item.speaker == plan.speakers[0]:
+                    plotted.append(rows.of_turn(item))
+                if arguments.summary:
+                    turns.append(item)
+                else:
+                    yield rows.of_turn(item)
+            elif not isinstance(item, files.Progress):
+                failed |= isinstance(item, InputError)
                 say(str(item))
-                continue
-            if arguments.plot:
-                plotted.append(item)
-            yield item
+            elif item.finished:
+                # The summary of a file's first part would pass for that of the whole.
+                if arguments.summary and not failed:
+                    yield from rows.of_file(item.finished, turns, plan.speakers)
+                turns, failed, failures = [], False, failures + failed
 
+    chosen = ({name: row.get(name) for name in columns} for row in made())
     if arguments.format == "csv":
-        tables.write_csv(rows(), sys.stdout, [*COLUMNS, *classes])
+        tables.write_csv(chosen, sys.stdout, columns)
     elif arguments.format == "jsonl":
-        tables.write_jsonl(rows(), sys.stdout)
+        tables.write_jsonl(chosen, sys.stdout)
     else:
-        _print_table(rows(), classes)
+        rows.print_table(chosen, columns, model.classes)
     if arguments.plot:
         from emotide_cli.analysis import plot
 
-        plot.draw(plotted, classes, arguments.plot)
+        plot.draw(plotted, model.classes, arguments.plot)
     return int(failures > 0)
+
+
+def _clip(text: str) -> tuple[str, str]:
+    label, _, file = text.partition("=")
+    if not (label and file):
+        raise argparse.ArgumentTypeError(f"give a label and a file, such as sadness=low.wav, not {text!r}")
+    return label, file
 
 
 def _check_plot(path: Path, files: Sequence[str]) -> None:
@@ -67,20 +105,3 @@ def _check_plot(path: Path, files: Sequence[str]) -> None:
         raise InputError(f"--plot takes a .png, .svg or .pdf file, not {path}")
     if not path.parent.is_dir():
         raise InputError(f"--plot: there is no folder {path.parent}")
-
-
-def _print_table(rows: Iterable[dict[str, Any]], classes: Sequence[str]) -> None:
-    width = max(map(len, [*classes, "unsure"]))
-    heading = f"{'start':>10}  {'end':>10}  {'label':<{width}}" + "".join(f"  {c:>{width}}" for c in classes)
-    file = None
-    for row in rows:
-        if row["file"] != file:
-            file = row["file"]
-            print(file if file.isprintable() else ascii(file), heading, sep="\n")
-        shares = "".join(f"  {row[name]:>{width}.2f}" for name in classes)
-        print(f"{_clock(row['start'])}  {_clock(row['end'])}  {row['label'] or 'unsure':<{width}}{shares}")
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}".rjust(10)

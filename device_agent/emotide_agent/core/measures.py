@@ -2,6 +2,7 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -33,19 +34,19 @@ class _Turn(msgspec.Struct, array_like=True):
 
     method: wire.Name
     seconds: Annotated[float, Meta(gt=0, le=60)]
+    pause: Annotated[float, Meta(ge=0)]
     speech: Annotated[float, Meta(ge=0.001, le=60)]
     noise_db: Annotated[float, Meta(ge=-200, le=50)]
     values: Annotated[list[Annotated[float, Meta(ge=-100, le=1000)]], Meta(min_length=6, max_length=6)]
 
 
 def note(estimate: Estimate, tracker: Tracker) -> bytes | None:
-    """What is kept of a turn. Singing, noise and clipping would spoil the measures."""
-    method = tracker.model.manifest.measures
-    if not (method and estimate.measures and estimate.verified and estimate.doubt in (None, "unsure")):
+    """What is kept of a turn, if it is the wearer's and has measures."""
+    method, (seconds, pause, measures) = tracker.model.manifest.measures, Measured.of(estimate)
+    if not (method and measures and estimate.verified):
         return None
-    values = [estimate.measures[name] for name in MEASURES]
-    turn = _Turn(method, estimate.end - estimate.start, estimate.speech, estimate.noise_db, values)
-    return msgspec.msgpack.encode(turn)
+    values = [measures[name] for name in MEASURES]
+    return msgspec.msgpack.encode(_Turn(method, seconds, pause, estimate.speech, estimate.noise_db, values))
 
 
 class HourlyMeasures:
@@ -106,9 +107,10 @@ class HourlyMeasures:
                 turn = msgspec.msgpack.decode(record.note, type=_Turn)
                 start = record.start - (record.start + 60 * record.utc_offset) % HOUR
                 hours[round(start), record.guessed_by, turn.method].append((record, turn))
-        for (start, *_rest), turns in hours.items():
+        for (start, *_rest), hour in hours.items():
             if not start - SETTLING <= open_at < start + HOUR + grace:
-                self._device.outbox.replace_notes([record for record, _turn in turns], _summary(turns))
+                records, turns = zip(*hour, strict=True)
+                self._device.outbox.replace_notes(list(records), _summary(turns))
 
     def _tell(self, told: bool) -> None:
         if self._device.wearer.choices.told_of_measures != told:
@@ -116,15 +118,11 @@ class HourlyMeasures:
             self._device.wearer.save()
 
 
-def _summary(hour: list[tuple[Noted, _Turn]]) -> wire.Measures | None:
-    if len(hour) < LEAST_TURNS:
+def _summary(turns: Sequence[_Turn]) -> wire.Measures | None:
+    if len(turns) < LEAST_TURNS:
         return None
-    turns = [turn for _record, turn in hour]
     found = summary(
-        [
-            Measured(record.start, record.start + turn.seconds, dict(zip(MEASURES, turn.values, strict=True)))
-            for record, turn in hour
-        ]
+        Measured(one.seconds, one.pause, dict(zip(MEASURES, one.values, strict=True))) for one in turns
     )
     return wire.Measures(
         turns=len(turns),

@@ -45,10 +45,12 @@ class Talk(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """One of the wearer's, and the talk that it was judged in."""
+    """One speaker's, and the talk that it was judged in."""
 
     utterance: Utterance
     talk: Talk | None
+    whose: int = 0  # its place in a Tally
+    pause: float = 0.0  # see Estimate.pause
 
 
 @dataclass
@@ -66,8 +68,10 @@ class _Waiting:
 
 
 class Conversation:
-    def __init__(self) -> None:
-        self.tally = Tally()
+    def __init__(self, *, everyone: bool = False) -> None:
+        """It gives only the wearer's turns, unless asked for those of `everyone`."""
+        self.tally, self._everyone = Tally(), everyone
+        self._last = -1, 0  # whose the latest turn was, and its end
         self._waiting: deque[_Waiting] = deque()
         self._talk: Talk | None = None
         self._disowned: deque[Floats] = deque(maxlen=MOST_DISOWNED)
@@ -112,8 +116,9 @@ class Conversation:
                 places = list(run)
                 part = one.utterance.part(int(one.cuts[places[0]]), int(one.cuts[places[-1] + 1]))
                 self.tally = Tally(*(held + part.speech * (kind == i) for i, held in enumerate(self.tally)))
-                if kind == 0:
-                    yield Turn(part, one.talk)
+                (whose, end), self._last = self._last, (kind, part.end)
+                if kind == 0 or self._everyone:
+                    yield Turn(part, one.talk, kind, (part.start - end) / RATE if whose == kind else 0.0)
 
     def vouch(self, model: Model, profile: Voice, talk: Talk, own: NDArray[np.bool_]) -> Floats | None:
         """The prints of an answered turn, if they may join the profile.
