@@ -54,17 +54,21 @@ def stream(listener, samples, size=BLOCK, rate=RATE):
         listener.feed(samples[at : at + size], rate)
 
 
-def waking_day(model, count):
-    # The dearest case: every utterance is checked, passes, and is classified too.
+def keeping_all(model):
+    """The dearest case: every utterance is checked, passes, and is classified too."""
     lenient = copy.copy(model)
     speaker = msgspec.structs.replace(model.manifest.speaker, threshold=0, other=0.5, clear=0)
     lenient.manifest = msgspec.structs.replace(model.manifest, speaker=speaker)
     checked = emotide.Tracker(lenient)
     checked.add_voice(np.resize(day.speech()[0], 120 * RATE), RATE)
+    return checked
+
+
+def waking_day(model, count):
     listeners = {
         "peer": Peer(),
         "feed": emotide.Tracker(model),
-        "feed, speaker check on": checked,
+        "feed, speaker check on": keeping_all(model),
         "feed, is09 model": emotide.Tracker(emotide.load_model("is09")),
     }
     seconds = dict.fromkeys(listeners, 0.0)
