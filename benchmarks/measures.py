@@ -9,26 +9,12 @@ import numpy as np
 import emotide
 from benchmarks import day
 from benchmarks.tracker import cpu, keeping_all, stream
-from emotide import decode
 from emotide.audio import RATE
-from emotide.listening.segmenter import utterances
 from emotide.measures import MEASURES
 from emotide_agent.core.measures import HOUR, MOST_SPEECH
 from tests import praat
 
 CORPORA = "ravdess", "nemo", "korean", "coraa", "phone", "librispeech/test", "speechocean/test"
-
-
-def pairs(model, corpus):
-    """Ours and Praat's, for up to five utterances of each file. Ours are NaN where we give none."""
-    files = [
-        path for path in sorted(Path(day.CORPORA, corpus).rglob("*")) if path.suffix in (".opus", ".flac")
-    ]
-    for number in np.random.default_rng(0).permutation(len(files)):
-        for utterance in itertools.islice(utterances(model, decode.blocks(files[number])), 5):
-            if theirs := praat.measures(utterance.samples):
-                ours = model.measures(utterance.clean)
-                yield [[each.get(name, np.nan) for name in MEASURES] for each in (ours, theirs)]
 
 
 def agreement(name, both):
@@ -42,7 +28,10 @@ def agreement(name, both):
 def against_praat(model, count):
     print("Pitch within a semitone (goal: 90%), then r (goal: 0.9)")
     print(" " * 23 + "".join(f"{name:>16}" for name in MEASURES))
-    found = {corpus: np.array(list(itertools.islice(pairs(model, corpus), count))) for corpus in CORPORA}
+    found = {
+        corpus: np.array(list(itertools.islice(praat.pairs(model, Path(day.CORPORA, corpus)), count)))
+        for corpus in CORPORA
+    }
     everything = np.concatenate(list(found.values()))
     for name, both in (*found.items(), ("all", everything)):
         agreement(name, both)

@@ -1,11 +1,16 @@
 """Praat's own analyses at their standard settings, as the reference for the voice measures."""
 
+import itertools
+
 import numpy as np
 import parselmouth
 from parselmouth.praat import call
 from scipy.signal import find_peaks
 
+from emotide import decode
 from emotide.audio import RATE
+from emotide.listening.segmenter import utterances
+from emotide.measures import MEASURES
 
 
 def measures(samples):
@@ -36,3 +41,13 @@ def measures(samples):
         "loudness_sd_db": levels[levels > levels.max() - 25].std(),
         "harmonicity_db": call(sound.to_harmonicity(), "Get mean", 0, 0),
     }
+
+
+def pairs(model, folder):
+    """Ours and Praat's, for up to five utterances of each file. Ours are NaN where we give none."""
+    files = [path for path in sorted(folder.rglob("*")) if path.suffix in (".opus", ".flac")]
+    for number in np.random.default_rng(0).permutation(len(files)):
+        for utterance in itertools.islice(utterances(model, decode.blocks(files[number])), 5):
+            if theirs := measures(utterance.samples):
+                ours = model.measures(utterance.clean)
+                yield [[each.get(name, np.nan) for name in MEASURES] for each in (ours, theirs)]

@@ -1,8 +1,9 @@
 """Voice measures: what the bundle's graph gives for one turn, and their summary over many."""
 
-import statistics
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+import numpy as np
 
 from emotide.estimate import Estimate
 
@@ -64,10 +65,11 @@ def summary(turns: Iterable[Measured]) -> dict[str, float]:
     if not (kept := [turn for turn in turns if turn.measures]):
         return {}
     lengths = [turn.seconds for turn in kept]
-    found = {name: statistics.fmean([turn.measures[name] for turn in kept], lengths) for name in MEASURES}
+    values = np.array([[turn.measures[name] for name in MEASURES] for turn in kept])
+    found = dict(zip(MEASURES, (lengths @ values / sum(lengths)).tolist(), strict=True))
     spoken = sum(lengths) / (sum(lengths) + sum(turn.pause for turn in kept if turn.pause <= LONGEST_PAUSE))
     return found | {
-        "pitch_hz": statistics.median(turn.measures["pitch_hz"] for turn in kept),
+        "pitch_hz": float(np.median(values[:, 0])),
         "speech_rate": found["speech_rate"] * spoken,
         "pause_share": 1 - (1 - found["pause_share"]) * spoken,
     }

@@ -79,7 +79,7 @@ class Model:
             values = self.finite(self.graph("measures")(piece)[0], "voice measures").tolist()
             named = dict(zip(MEASURES, values, strict=True)) if values[0] else {}
             found.append(Measured(len(piece) / RATE, 0, named))
-        return summary(found)
+        return summary(found) if len(found) > 1 else named
 
     def conditions(self, features: Floats) -> Floats:
         """[N, features] -> [N, conditions]: the chance of each thing that the model cannot judge."""

@@ -83,6 +83,7 @@ def test_simulated_wearers_fill_a_hub_and_learn(tmp_path, capsys, monkeypatch):
     assert f"on {recordings} distinct recordings" in capsys.readouterr().out
 
     with Hub.open(tmp_path / "hub") as hub, hub.read() as connection:
+        measures = connection.execute(select(schema.measures)).all()
         people, estimates, prompts, answers = (
             connection.execute(select(table)).all()
             for table in (schema.participants, schema.estimates, schema.prompts, schema.answers)
@@ -90,6 +91,7 @@ def test_simulated_wearers_fill_a_hub_and_learn(tmp_path, capsys, monkeypatch):
         due = results.compliance(connection, people, time.time())
     assert [(person.code, person.simulated) for person in people] == [("SIM001", True), ("SIM002", True)]
     assert len(estimates) > 200
+    assert len(estimates) / 2 < sum(hour.turns for hour in measures) <= len(estimates)
     assert all(row.certain and row.verified and 0 < time.time() - row.start < 4 * 86_400 for row in estimates)
     days = Counter((row.participant, (row.start + 60 * row.utc_offset) // 86_400) for row in prompts)
     assert len(days) >= 6

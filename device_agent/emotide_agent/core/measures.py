@@ -1,6 +1,5 @@
 """Voice measures. Each turn's stay on the device, as a note on its record, until its hour is summarised."""
 
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -127,7 +126,7 @@ def _summary(turns: Sequence[_Turn]) -> wire.Measures | None:
     return wire.Measures(
         turns=len(turns),
         speech_ms=round(1000 * sum(turn.speech for turn in turns)),
-        noise_db=round(statistics.median(turn.noise_db for turn in turns)),
+        noise_db=round(sorted(turn.noise_db for turn in turns)[len(turns) // 2]),
         method=turns[0].method,
         values=tuple(round(found[name] * wire.THOUSAND) for name in MEASURES),
     )
