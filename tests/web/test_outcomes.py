@@ -1,5 +1,8 @@
 """Importing attributes and dated scores. All the data here is made up."""
 
+import io
+
+import pandas
 import pytest
 
 from emotide_hub.backup.archive import back_up
@@ -109,6 +112,7 @@ def test_a_redcap_export_gives_totals_arms_and_sites_and_nothing_that_names_anyo
         ("P001", None, "age", 45), ("P001", None, "arm", 1), ("P001", None, "site", "leeds"),
         ("P002", "2026-01-06", "hamd_total", 19), ("P002", None, "arm", 2), ("P002", None, "site", "york"),
     ]  # fmt: skip
+    assert importer.counts(pandas.read_csv(io.StringIO(REDCAP)).to_csv()) == [0, 0, 0, 10]
     assert importer.counts(REDCAP.replace("2026-02-02", "2026-02-01")) == [1, 0, 1, 9]  # a corrected date
     assert importer.counts(REDCAP, incomplete=True, score="hamd_1", preview=True) == [6, 0, 1, 9]
 
@@ -133,8 +137,8 @@ BAD = [
     (PLAIN.replace("2026-01-06", "01/06/2026"), "could be 2026-06-01 or 2026-01-06"),
     (PLAIN.replace("2026-01-06", "2026-02-30"), "row 4: the date '2026-02-30' cannot be read"),
     (PLAIN.replace("2026-01-06", "2062-01-06"), "is not between 1970 and today"),
-    (PLAIN.replace("2026-02-02", "2026-01-05"), "row 3: P001 has another ham_d in row 2, on 2026-01-05"),
-    (PLAIN.replace("P001,,", "P001,placebo,"), "row 3: P001 has another arm in row 2"),
+    (PLAIN.replace("2026-02-02", "2026-01-05"), "row 3: the ham_d of P001 on 2026-01-05 is 0, but 22"),
+    (PLAIN.replace("P001,,", "P001,placebo,"), "the arm of P001 is 'placebo', but 'active' in row 2"),
     (PLAIN + "P009,active,2026-01-05,1,\n", "row 6: you have no participant 'P009' in this study"),
     (PLAIN + ",active,2026-01-05,1,\n", "row 6: the participant is empty"),
     (

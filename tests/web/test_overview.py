@@ -7,6 +7,7 @@ from emotide.protocol import wire
 from emotide.questionnaires.mood import DAILY_MOOD, MOOD
 from emotide_hub import server
 from emotide_hub.enrolment import participants
+from emotide_hub.flags import overviews
 from emotide_hub.questionnaires import plans
 from emotide_hub.store import schema
 from tests.fleet import CLASSES, store
@@ -14,7 +15,7 @@ from tests.web import trial
 from tests.web.site import DAY, NOON, TODAY, Clock, Site
 from tests.web.tabs import PHONE, button, save, window
 from tests.web.test_browser import fits
-from tests.web.test_outcomes import REDCAP
+from tests.web.test_outcomes import REDCAP, Importer
 
 
 @pytest.fixture(scope="module")
@@ -37,13 +38,15 @@ def running(tmp_path_factory):
         participants.set_end(hub, "P004", (first + 7) * DAY)
         hub.now.time = NOON
         participants.invite(hub, "P005")
+        for person in overviews.due(hub):
+            overviews.refresh(hub, person)
         yield running
 
 
 def test_the_overview_counts_by_week_and_names_who_needs_a_call(running):
     site = Site(running.hub)
     text = site.admin.read("/overview?study=default")
-    assert "Yet to enrol 1 Taking part 2 Finished 1 Withdrawn 1 Erased 0" in text
+    assert "Yet to enrol 1 Taking part 2 Ended 1 Withdrawn 1 Erased 0" in text
     assert "26 Jan 2026 4 4" in text
     assert "Week 1 100% 4 of 4 100% – 86% 24 of 28 75% 3 of 4" in text  # noqa: RUF001
     assert "Week 2 33% 1 of 3 50% – 43% 6 of 14 50% 1 of 2" in text  # noqa: RUF001
@@ -90,5 +93,10 @@ def test_an_export_is_previewed_imported_and_charted_on_a_phone(browser, running
             "11"
         )
         assert fits(page)
+        Importer(Site(running.hub)).give("participant,date,hamd_total\nP005,2026-02-15,20\n")
+        page.goto("/participants/P005?days=7")  # a score, and no device yet
+        page.wait_for_selector("body[data-drawn]")
+        expect(page.locator("#series .point")).to_have_count(1)
+        expect(page.locator("#map")).to_be_hidden()
         page.goto("/overview")
         assert fits(page)

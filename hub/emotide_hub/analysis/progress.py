@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, Row
@@ -20,13 +20,18 @@ RECENT_DAYS = 7
 _LEAST_ASKED = 3  # before answering under half of them is a reason to call
 
 
+class Reason(NamedTuple):
+    text: str
+    grave: bool = False
+
+
 @dataclass
 class Progress:
     states: Counter[str] = field(default_factory=Counter)  # of the participants
     joined: Counter[int] = field(default_factory=Counter)  # by the Monday of their first week
     # By study week: those `expected`, `staying`, `retained` and fully `taught`, and the sums of their parts.
     weeks: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    calls: dict[int, list[str]] = field(default_factory=dict)  # reasons, for each who is taking part
+    calls: dict[int, list[Reason]] = field(default_factory=dict)  # for each who is taking part
 
     @classmethod
     def of(cls, connection: Connection, people: Sequence[Row[Any]], now: float) -> "Progress":
@@ -37,7 +42,7 @@ class Progress:
             state = _state(person, stay, now)
             found.states[state] += 1
             # An erased participant's weeks are unknown, and must not look like weeks of silence.
-            if state not in ("invited", "erased"):
+            if state != "erased" and stay.first <= stay.last:
                 found.joined[stay.first - days.to_date(stay.first).weekday()] += 1
                 part = Part.of(connection, person, stay, Periods(stay, 1), classes, now)
                 found._add_weeks(person, stay, part, len(classes), now)
@@ -68,25 +73,26 @@ class Progress:
 def _state(person: Row[Any], stay: Stay, now: float) -> str:
     if person.erased_at is not None:
         return "erased"
-    if stay.last < stay.first:
-        return "invited"
     if ending(person) > now:
-        return "taking part"
-    return "withdrawn" if ending(person) == person.withdrawn_at else "finished"
+        return "invited" if stay.last < stay.first else "taking part"
+    return "withdrawn" if ending(person) == person.withdrawn_at else "ended"
 
 
-def _reasons(connection: Connection, person: Row[Any], stay: Stay, part: Part, classes: int) -> list[str]:
+def _reasons(connection: Connection, person: Row[Any], stay: Stay, part: Part, classes: int) -> list[Reason]:
     """Those that the caseload does not give."""
     recent = results.scores(connection, [person.id], stay.last - RECENT_DAYS)
     high = {one.instrument: one for one in recent if one.high}
-    found = [f"High score in {name}: {one.score:g} on {days.spoken(one.day)}" for name, one in high.items()]
+    found = [
+        Reason(f"High score in {name}: {one.score:g} on {days.spoken(one.day)}", grave=True)
+        for name, one in high.items()
+    ]
     for noun, asked, answered in (
         ("prompt", part.prompts_asked, part.prompts_answered),
         ("questionnaire", part.questionnaires_due, part.questionnaires_answered),
     ):
         whole, done = (int(counts[-RECENT_DAYS - 1 :].sum()) for counts in (asked, answered))
         if whole >= _LEAST_ASKED and 2 * done < whole:
-            found.append(f"Answered {done} of {counted(whole, noun)} lately")
+            found.append(Reason(f"Answered {done} of {counted(whole, noun)} lately"))
     if len(part.taught) > RECENT_DAYS and part.taught[-1] < classes:
-        found.append(f"Has taught {part.taught[-1]:.0f} of {counted(classes, 'emotion')}")
+        found.append(Reason(f"Has taught {part.taught[-1]:.0f} of {counted(classes, 'emotion')}"))
     return found

@@ -127,8 +127,11 @@ def _taken(
             one = one._replace(code=person.code)
             first = found.setdefault((one.code, one.name, one.day, one.event), one)
             if first.value != one.value:
-                when = "and no date" if one.day is None else f"on {days.to_date(one.day)}"
-                raise InputError(f"{one.place}: {one.code} has another {one.name} in {first.place}, {when}")
+                when = "" if one.day is None else f" on {days.to_date(one.day)}"
+                raise InputError(
+                    f"{one.place}: the {one.name} of {one.code}{when} is {shown(one.value)!r}, "
+                    f"but {shown(first.value)!r} in {first.place}"
+                )
     for why, codes in left.items():
         some = ", ".join(code[:64] for code in sorted(codes)[:10]) + ", …" * (len(codes) > 10)
         remarks.append(f"Left out, as {why}: values of {counted(len(codes), 'participant')} ({some}).")

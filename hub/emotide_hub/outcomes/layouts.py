@@ -17,7 +17,9 @@ _LONG += [
     (name, value) for name in ("instrument", "measure", "outcome", "scale") for value in ("score", "value")
 ]
 _OWN = {"start", "utc_offset", "simulated", "redcap_event"}  # the rest of that table
-_STATUSES = {"0", "1", "2", "incomplete", "unverified", "complete"}
+# Of a REDCap form: raw, as pandas saves that again, and as labels.
+_INCOMPLETE = {"0", "0.0", "incomplete"}
+_STATUSES = _INCOMPLETE | {"1", "1.0", "unverified", "2", "2.0", "complete"}
 
 
 @dataclass
@@ -55,7 +57,7 @@ def read(data: bytes, codes: str = "") -> Layout:
     redcap = found == "record_id" or any(name.startswith("redcap_") for name in cells.keys() - _OWN)
     redcap |= any(_is_status(*column) for column in cells.items())
     # REDCap's first column is the record's id, whatever the project calls it.
-    key = next(iter(cells)) if redcap and found != "record_id" else found
+    key = "record_id" if "record_id" in cells else next(iter(cells)) if found == _EVENT else found
     if lacking := [number for number in numbers if number not in cells[key]]:
         raise InputError(f"row {lacking[0]}: the {key} is empty")
     codes = codes or ("participant" if "participant" in cells else key)
@@ -101,6 +103,8 @@ def _take_plain(layout: Layout, cells: dict[str, dict[int, str]]) -> None:
 def _take_redcap(layout: Layout, cells: dict[str, dict[int, str]]) -> None:
     """A form's columns end with its status, `FORM_complete`."""
     parts = [cells.get(name, {}) for name in (_EVENT, _INSTRUMENT, _INSTANCE)]
+    # pandas saves a column of whole numbers and blanks as 1.0, 2.0.
+    parts[2] = {at: cell.removesuffix(".0") for at, cell in parts[2].items()}
     layout.events = {
         number: "/".join(part[number] for part in parts if number in part) for number in layout.records
     }
@@ -108,7 +112,7 @@ def _take_redcap(layout: Layout, cells: dict[str, dict[int, str]]) -> None:
     for heading, own in cells.items():
         if _is_status(heading, own):
             form = heading.removesuffix("_complete")
-            layout.incomplete[form] = {at for at, cell in own.items() if cell.lower() in ("0", "incomplete")}
+            layout.incomplete[form] = {at for at, cell in own.items() if cell.lower() in _INCOMPLETE}
             for name in pending:
                 _add(layout, name, cells[name], form)
             pending = []

@@ -18,7 +18,7 @@ _DATE = re.compile(r"(^|_)(dat|dt|dtc|timestamp)(_|$)|date(_|$)")
 _TOTAL = re.compile(r"total|score|(^|_)(tot|sum)(_|$)")
 # What may say who a participant is, and what is about one visit and no score, is taken only on request.
 _PRIVATE = re.compile(
-    r"name|mail|phone|mobile|address|birth|comment|(^|_)(dob|mrn|nhs|ssn|zip|postcode|id|initials|notes?)(_|$)"
+    r"name|mail|phone|mobile|address|birth|comment|remark|(^|_)(dob|mrn|nhs|ssn|zip|postcode|id|initials|notes?)(_|$)"
 )
 _OF_A_VISIT = {"visit", "week", "day", "timepoint", "event", "rater", "clinician"}
 

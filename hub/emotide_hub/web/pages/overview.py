@@ -19,12 +19,13 @@ def view_overview(request: Request, hub: TheHub, viewer: Member, study: str = ""
     with hub.read() as connection:
         people = Selection.of(connection, viewer, None, study).participants if study else []
         progress = Progress.of(connection, people, hub.now())
+    lines = [line for line in lines if line.person.study_name == study]
     calls = [
         (line, progress.calls.get(line.person.id, []))
         for line in lines
-        if line.person.study_name == study and (line.needs_attention or progress.calls.get(line.person.id))
+        if line.needs_attention or progress.calls.get(line.person.id)
     ]
-    calls.sort(key=lambda call: not any(reason.startswith("High score") for reason in call[1]))
+    calls.sort(key=lambda call: not any(reason.grave for reason in call[1]))
     request.state.people = [person.code for person in people]
     return page(
         request,
@@ -34,4 +35,5 @@ def view_overview(request: Request, hub: TheHub, viewer: Member, study: str = ""
         people=people,
         progress=progress,
         calls=calls,
+        behind=sum(line.behind for line in lines),
     )

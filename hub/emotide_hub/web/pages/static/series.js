@@ -19,7 +19,7 @@ function seriesPanel(data, { name, title, unit, days, values, range, high }) {
   }];
   if (high !== null) traces.unshift({ x: timeAxis(data).range, y: [high, high], mode: "lines", line: { color: FLAGGED, width: 1, dash: "dot" }, hoverinfo: "skip" });
   const margin = range && 0.08 * (range[1] - range[0]);
-  const axis = { zeroline: false, ...(range ? { range: [range[0] - margin, range[1] + margin], tickvals: [range[0], high, range[1]].filter((tick) => tick !== null) } : { nticks: 3 }) };
+  const axis = { zeroline: false, ...(range ? { range: [range[0] - margin, range[1] + margin], tickvals: [range[0], high, range[1]].filter((tick) => tick !== null) } : { nticks: 4 }) };
   const short = title.length > 38 ? `${title.slice(0, 37)}…` : title;
   return { title: `${plain(short)}${unit && `, ${plain(unit)}`}`, weight: 0.8, flag: `voice ${name}`, traces, axis };
 }
