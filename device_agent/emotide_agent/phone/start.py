@@ -7,10 +7,10 @@ from typing import Any
 
 from emotide.errors import EmotideError, HubError
 from emotide.language import _
-from emotide.model import load_model
 from emotide.protocol import wire
 from emotide.protocol.invite import Invite
 from emotide_agent.phone.disk import Disk
+from emotide_agent.phone.models import own_model
 from emotide_agent.phone.socket import Socket
 from emotide_agent.phone.tab import Tab
 from emotide_agent.sync import identity
@@ -34,7 +34,7 @@ class Start:
         try:
             invite = Invite.parse(code)
             if not self.enrolled:
-                load_model().check()
+                own_model().check()
             elif identity.Identity.load(self._disk.path).device != invite.device:
                 return _("this browser takes part under another invite already, so the new one was not used")
         except EmotideError as error:

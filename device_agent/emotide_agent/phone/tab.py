@@ -23,12 +23,12 @@ from emotide_agent.core.time import JUST_BOOTED, Reading
 from emotide_agent.phone import sodium
 from emotide_agent.phone.disk import Disk
 from emotide_agent.phone.hearing import Hearing, Notes
+from emotide_agent.phone.models import PhoneParts
 from emotide_agent.phone.releases import Fetcher
 from emotide_agent.phone.socket import Socket
 from emotide_agent.sync.database import NAME, DatabaseFile
 from emotide_agent.sync.identity import Identity, forget
 from emotide_agent.system.folder import Folder
-from emotide_agent.updates.parts import Parts
 
 log = logging.getLogger(__name__)
 NOTES = "phone.json"
@@ -49,7 +49,7 @@ class Tab:
     def __init__(self, browser: Any, disk: Disk, *, left: bool, evicted: bool) -> None:
         self._browser, self._disk, self._boot = browser, disk, secrets.token_hex(16)
         identity = Identity.load(disk.path)
-        self._folder, self._parts = Folder(disk.path, durable=False), Parts(disk.path, None)
+        self._folder, self._parts = Folder(disk.path, durable=False), PhoneParts(disk.path, None)
         if left and (journal := self._folder.load(RELEASE, msgspec.json.Decoder(Journal).decode)):
             self._folder.save(RELEASE, msgspec.json.encode(replace(journal, exposed=False)))
         self._notes = self._folder.load(NOTES, msgspec.json.Decoder(Notes).decode) or Notes(evicted=evicted)

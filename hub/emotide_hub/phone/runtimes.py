@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import tarfile
 import zipfile
 from pathlib import Path
@@ -16,6 +17,7 @@ from emotide.io.files import write_private
 NPM, PYPI = "https://registry.npmjs.org", "https://files.pythonhosted.org/packages"
 _WASM = "cp314-cp314-pyemscripten_2026_0_wasm32.whl"  # the platform of this Pyodide
 _PYODIDE = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json", "python_stdlib.zip")
+_UNUSED = r"/(tests|testing|f2py)/|_tests\."
 
 
 class Runtime(NamedTuple):
@@ -119,7 +121,7 @@ def _slim(wheel: bytes) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(wheel)) as whole, zipfile.ZipFile(buffer, "w") as slim:
         for name in whole.namelist():
-            if (name.endswith((".py", ".so")) and "/tests/" not in name) or "LICENSE" in name:
+            if (name.endswith((".py", ".so")) and not re.search(_UNUSED, name)) or "LICENSE" in name:
                 slim.writestr(zipfile.ZipInfo(name), whole.read(name))
     return buffer.getvalue()
 

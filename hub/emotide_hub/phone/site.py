@@ -10,6 +10,7 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
+from emotide.model import load_bundle
 from emotide_hub.phone import runtimes
 
 TYPES = {
@@ -69,18 +70,16 @@ def _package(name: str) -> Path:
 
 
 def _python() -> bytes:
-    wanted = {
-        "emotide": ["**/*.py", "models/default.emotide"],
-        "emotide_agent": ["**/*.py"],
-        "tzdata": ["**/*"],
-    }
+    wanted = {"emotide": "**/*.py", "emotide_agent": "**/*.py", "tzdata": "**/*"}
+    members = {f"emotide/models/default/{name}": data for name, data in load_bundle().parts.items()}
+    for name, pattern in wanted.items():
+        root = _package(name)
+        for path in root.glob(pattern):
+            if path.is_file() and path.suffix != ".pyc":
+                members[path.relative_to(root.parent).as_posix()] = path.read_bytes()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, patterns in wanted.items():
-            root = _package(name)
-            for path in sorted(path for pattern in patterns for path in root.glob(pattern)):
-                if path.is_file() and path.suffix != ".pyc":
-                    # With no time in it, so that a phone fetches it again only when it differs.
-                    member = zipfile.ZipInfo(path.relative_to(root.parent).as_posix())
-                    archive.writestr(member, path.read_bytes())
+        for name, data in sorted(members.items()):
+            # With no time in it, so that a phone fetches it again only when it differs.
+            archive.writestr(zipfile.ZipInfo(name), data)
     return buffer.getvalue()

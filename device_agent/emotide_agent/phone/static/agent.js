@@ -1,12 +1,10 @@
 // The worker in which Python runs. It hands emotide_agent.phone what the browser has, and passes messages on.
 import sodium from "./sodium.mjs";
 import mqtt from "./mqtt.mjs";
-import { loadPyodide } from "./pyodide.mjs";
+import { startPython } from "./python.js";
 import { startRunner } from "./runner.js";
 import * as storage from "./storage.js";
 
-const COMPILED = ["standard.zip", "own.zip"];
-const fetched = async (name) => new Uint8Array(await (await fetch(name)).arrayBuffer());
 const age = (stamp) => Math.max(0, Date.now() - stamp) / 1000;
 let start, tab, address, zone, compile, skipped;
 let [slept, heard, ticked] = [0, 0, 0];
@@ -39,28 +37,11 @@ function connect(username, password, topic, received, changed) {
   return { publish: (to, payload) => { client.publish(to, payload); }, close: () => { client.end(true); } };
 }
 
-// Compiled modules, of this version of the app alone. They are only a short cut, so they may be absent.
-async function compiled(version) {
-  for (const name of await caches.keys()) if (name.startsWith("bytecode ") && name !== `bytecode ${version}`) await caches.delete(name);
-  const cache = await caches.open(`bytecode ${version}`);
-  const [standard, own] = await Promise.all(COMPILED.map(async (name) => (await cache.match(name))?.blob()));
-  const keep = (archives) => Promise.allSettled(COMPILED.map((name, index) => cache.put(name, new Response(archives[index]))));
-  return standard && own ? { stdLibURL: URL.createObjectURL(standard), own: await own.arrayBuffer() } : { keep };
-}
-
 async function load() {
-  const indexURL = new URL(".", import.meta.url).href;
   const config = await (await fetch("config.json")).json();
-  const { stdLibURL, own, keep } = await compiled(config.version);
-  const [python, runner, ...archives] = await Promise.all([
-    loadPyodide({ indexURL, ...(stdLibURL && { stdLibURL }) }), startRunner(),
-    ...["numpy.whl", "msgspec.whl", "emotide.zip"].map(fetched),
-  ]);
-  await sodium.ready;
-  address = new URL(config.broker, indexURL).href.replace(/^http/, "ws");
-  const extractDir = python.runPython("import site; site.getsitepackages()[0]");
-  for (const archive of own ? [...archives, own] : archives) python.unpackArchive(archive, "zip", { extractDir });
-  if (keep) compile = async () => keep((await python.pyimport("emotide_agent.phone.bytecode").archives(extractDir)).toJs());
+  const [{ python, ...rest }, runner] = await Promise.all([startPython(config.version), startRunner(), sodium.ready]);
+  ({ compile } = rest);
+  address = new URL(config.broker, import.meta.url).href.replace(/^http/, "ws");
   python.pyimport("emotide_agent.phone.standins").install(runner);
   const tell = (capture, question) => postMessage({ kind: "wish", capture, question });
   start = python.pyimport("emotide_agent.phone.start").Start({ sodium, storage, clock, connect, startRunner, tell });
@@ -99,7 +80,7 @@ const methods = {
     tab = start.run(left, evicted);
     tab.tick();
     setInterval(fatal(tick), 1000);
-    compile?.();
+    compile();
   },
   listen(port) { port.onmessage = fatal(({ data }) => methods.sound(data)); },
   sound({ samples, stamp }) {

@@ -26,6 +26,7 @@ WebAssembly.Memory = class extends WebAssembly.Memory {
 async function answer({ kind, session, tensors }, data) {
   if (kind === "create") {
     const graph = await ort.InferenceSession.create(data, OPTIONS);
+    data.buffer.transfer?.(0); // frees it now, where the collector would wait
     sessions.set(++made, graph);
     return [{ session: made, inputs: graph.inputNames, outputs: graph.outputNames }];
   }
@@ -57,7 +58,8 @@ const explain = (error) => (exhausted ? `it took over ${limit >> 20} MB of memor
 onmessage = ({ data: message }) => {
   if (message.shared) {
     ({ shared, memory: limit } = message);
-    postMessage("ready");
+    // Asking for a graph of no bytes has the runtime compiled and started, while Python starts too.
+    ort.InferenceSession.create(new Uint8Array(), OPTIONS).catch(() => postMessage("ready"));
   } else if (message.request) {
     answer(JSON.parse(message.request), message.data).then(write).catch((error) => write([{ error: explain(error) }]));
   } else {

@@ -1,5 +1,6 @@
 // The microphone, open only while the agent wants it. It names its faults, and comes back from them.
 const RATE = 16000; // the browser converts to it from whatever the microphone gives
+const BUFFER = 0.256; // seconds; with the default, waking the audio threads costs more than the model does
 // Milliseconds.
 const RETRY = 3000;
 const STALLED = 10000; // without sound, from a microphone that names no fault
@@ -69,7 +70,7 @@ export class Microphone {
     const stream = await navigator.mediaDevices.getUserMedia({ audio: { ...RAW, channelCount: 1 } });
     const [track] = stream.getAudioTracks();
     this.#open = { track };
-    const context = (this.#open.context = new AudioContext({ sampleRate: RATE, latencyHint: "playback" }));
+    const context = (this.#open.context = new AudioContext({ sampleRate: RATE, latencyHint: BUFFER }));
     this.#agent.processing(Object.keys(PROCESSING).filter((name) => track.getSettings()[name]).map((name) => PROCESSING[name]));
     await context.audioWorklet.addModule("worklet.js");
     if (!this.#wanted) return;
@@ -89,6 +90,7 @@ export class Microphone {
     };
     track.onended = track.onmute = track.onunmute = context.onstatechange = watch;
     watch();
+    if (!performance.getEntriesByName("listening").length) performance.mark("listening");
   }
 
   #close() {

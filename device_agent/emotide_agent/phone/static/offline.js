@@ -1,16 +1,18 @@
 // The service worker. The hub puts FILES in front: each file's hash and its size on the wire.
-const CACHE = "emotide-app";
-const key = (name) => new URL(`${name}?${encodeURIComponent(FILES[name].hash)}`, location).href;
 
-// Files are kept by hash, so a new version of the app fetches only what has changed.
+// A cache for each file's hash, so that a new version of the app fetches only what has changed.
+// In it the file has its own address, or Chrome would not keep its compiled code beside it.
+const cacheOf = (name) => `file ${name} ${FILES[name].hash}`;
+const kept = (name) => caches.match(name, { cacheName: cacheOf(name), ignoreVary: true });
+
 async function download() {
-  const [cache, progress] = [await caches.open(CACHE), new BroadcastChannel("download")];
+  const progress = new BroadcastChannel("download");
   const total = Object.values(FILES).reduce((sum, { size }) => sum + size, 0);
   let done = 0;
   await Promise.all(Object.entries(FILES).map(async ([name, { hash, size }]) => {
-    if (!(await cache.match(key(name)))) {
+    if (!(await kept(name))) {
       const response = await fetch(name, { integrity: hash, credentials: "omit", cache: "no-store" });
-      await cache.put(key(name), response);
+      await (await caches.open(cacheOf(name))).put(name, response);
     }
     progress.postMessage((done += size) / total);
   }));
@@ -18,8 +20,8 @@ async function download() {
 }
 
 async function tidy() {
-  const [cache, wanted] = [await caches.open(CACHE), Object.keys(FILES).map(key)];
-  for (const request of await cache.keys()) if (!wanted.includes(request.url)) await cache.delete(request);
+  const wanted = Object.keys(FILES).map(cacheOf);
+  for (const name of await caches.keys()) if (name.startsWith("file ") && !wanted.includes(name)) await caches.delete(name);
   await clients.claim();
 }
 
@@ -28,7 +30,7 @@ addEventListener("activate", (event) => event.waitUntil(tidy()));
 addEventListener("fetch", (event) => {
   const name = new URL(event.request.url).pathname.split("/").pop() || "index.html";
   if (!Object.hasOwn(FILES, name)) return;
-  event.respondWith(caches.match(key(name), { ignoreVary: true }).then((kept) => kept ?? fetch(event.request)));
+  event.respondWith(kept(name).then((response) => response ?? fetch(event.request)));
 });
 addEventListener("notificationclick", (event) => {
   event.notification.close();
