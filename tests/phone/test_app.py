@@ -25,10 +25,15 @@ from tests.release import bundles
 from tests.release.rig import publish
 from tests.voices import sentences
 
+pytestmark = pytest.mark.timeout(600)
 ASKING = PromptSettings(per_day=9_000, gap_minutes=0, quiet_from=0, quiet_until=0, lull_seconds=1)
 SETTINGS = wire.Settings(sync_seconds=1, prompts=ASKING)
 FILES = {"identity.json", "desired.json", "wearer.json", "tracker.bin", "phone.json", "release.json"}
 COMPILED = {"standard.zip", "own.zip"}
+MUTE = """(value) => {
+  Object.defineProperty(track, "muted", { value, configurable: true });
+  track.dispatchEvent(new Event(value ? "mute" : "unmute"));
+}"""
 KEPT = """async () => ({
   databases: (await indexedDB.databases()).map(({ name }) => name),
   files: await Array.fromAsync((await navigator.storage.getDirectory()).keys()),
@@ -156,6 +161,12 @@ def test_lost_sound_is_a_gap_with_its_reason_and_listening_resumes(study, phone)
     page.evaluate("delete audio.resume")
     study.hears_of("microphone", "suspended")
     phone.shows("Listening")
+
+    page.evaluate(MUTE, True)  # as a call does
+    expect(page.locator("#unheard")).to_contain_text("A call or another app")
+    page.evaluate(MUTE, False)
+    study.hears_of("microphone", "interrupted")
+    eventually(lambda: phone.state()["fault"] is None)
 
     page.evaluate("hide(true); track.enabled = false")  # a locked phone that gives zeros
     eventually(lambda: phone.state()["fault"] == "stopped in the background")

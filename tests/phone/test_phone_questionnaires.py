@@ -1,6 +1,7 @@
 """A questionnaire on a phone whose hub is away."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from emotide.prompts import PromptSettings
@@ -15,6 +16,7 @@ SETTINGS = wire.Settings(crisis_contact="Night line", prompts=PromptSettings(qui
 NOTICES = "ServiceWorkerRegistration.prototype.showNotification = () => { window.notified = true };"
 
 
+@pytest.mark.timeout(900)  # two starts of the app
 def test_a_phone_calls_asks_and_gives_the_crisis_contact_offline_and_loses_no_answer(tmp_path):
     quiet = write_wav(tmp_path / "quiet.wav", np.zeros(16_000))
     with (

@@ -9,6 +9,8 @@ from unittest import mock
 
 import httpx
 import pytest
+import zxingcpp
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -17,9 +19,10 @@ from emotide.errors import HubError
 from emotide.protocol import wire
 from emotide.protocol.invite import Invite
 from emotide_cli.main import main
-from emotide_hub.enrolment import devices, participants, studies
+from emotide_hub.enrolment import devices, studies
 from emotide_hub.phone import runtimes
 from emotide_hub.server import running
+from emotide_hub.staff import sessions
 from emotide_hub.store import schema
 from tests import fleet
 from tests.docs.manual import examples, fill_in, shell
@@ -27,6 +30,7 @@ from tests.needs import eventually, free_port, program
 from tests.phone.handset import START, Handset, write_wav
 from tests.servers import Mosquitto, listening
 from tests.voices import SAMPLE, read
+from tests.web.tabs import DESKTOP, ready, save
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 CONNECT = b"\x10\x0d\x00\x04MQTT\x04\x02\x00\x3c\x00\x01a"
@@ -70,6 +74,19 @@ def test_the_relay_opens_the_embedded_broker_to_the_app_on_this_machine_alone(tm
                 connect(address, origin=origin, additional_headers=headers)
 
 
+def scanned(phone, hub, participant):
+    """What a camera reads off the page that invites another device, on a desktop's screen."""
+    page = phone.open(hub.config.origin + sessions.link(hub, next=f"/participants/{participant}/manage"))
+    page.set_viewport_size(DESKTOP)
+    save(ready(page), "Invite another device")
+    picture = Image.open(io.BytesIO(page.get_by_alt_text("QR code").screenshot()))
+    (code,) = zxingcpp.read_barcodes(picture)
+    assert code.text == page.get_by_role("link", name="this link").get_attribute("href")
+    page.close()
+    return code.text
+
+
+@pytest.mark.timeout(900)  # three starts of the app
 def test_a_phone_syncs_through_caddy_and_mosquitto_with_the_app_on_a_separate_origin(tmp_path):
     pages, hub_port, app_port, secure = (free_port() for _ in range(4))
     secrets, data = tmp_path / "secrets", tmp_path / "hub"
@@ -129,7 +146,7 @@ def test_a_phone_syncs_through_caddy_and_mosquitto_with_the_app_on_a_separate_or
                         "has deleted this app", timeout=1000 * START
                     )
                     phone.page.close()
-                    phone.join(participants.invite(hub.hub, "P001").link)
+                    phone.join(scanned(phone, hub.hub, "P001"))
                     successor = eventually(
                         lambda: devices.health(fleet.rows(hub.hub, schema.devices, schema.devices.c.id)[-1])
                     )
