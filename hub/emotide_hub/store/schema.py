@@ -31,11 +31,15 @@ metadata = MetaData(
     }
 )
 
+
+def _table(name: str, *parts: Any, **options: Any) -> Table:
+    return Table(name, metadata, *parts, **options)
+
+
 # Studies, and who is in them.
 
-fleet = Table(  # one row
+fleet = _table(  # one row
     "fleet",
-    metadata,
     key("id", String),
     required("epoch", Integer),
     required("public_key", LargeBinary),
@@ -44,9 +48,8 @@ fleet = Table(  # one row
     *counts(Double, "uptime"),  # seconds for which some worker has run, whatever its clock said
 )
 
-studies = Table(
+studies = _table(
     "studies",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("name", String, unique=True),
     required("settings", JSON),  # wire.Settings
@@ -54,9 +57,8 @@ studies = Table(
     Column("retention_days", Integer),  # from the end of each participant's part; none means for good
 )
 
-consent_texts = Table(  # of each study and language, the last is in force
+consent_texts = _table(  # of each study and language, the last is in force
     "consent_texts",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("study", ForeignKey("studies.id"), index=True),
     Column("language", String),  # of a translation
@@ -65,9 +67,8 @@ consent_texts = Table(  # of each study and language, the last is in force
     Column("since", Double),  # unknown for a text from before they were kept
 )
 
-translations = Table(
+translations = _table(
     "translations",
-    metadata,
     key("study", ForeignKey("studies.id")),
     key("language", String),  # a BCP 47 tag
     required("file", String),  # the .po file, as the study approved it
@@ -75,9 +76,8 @@ translations = Table(
     required("uploaded_at", Double),
 )
 
-participants = Table(
+participants = _table(
     "participants",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("code", String, unique=True),
     required("study", ForeignKey("studies.id"), index=True),
@@ -94,9 +94,8 @@ participants = Table(
 )
 
 # An invite makes the row, and enrolment gives it a key.
-devices = Table(
+devices = _table(
     "devices",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("name", String, unique=True),  # random; the end of its topics
     required("participant", ForeignKey("participants.id"), index=True),
@@ -124,22 +123,20 @@ devices = Table(
     info={"outlives_erasure": True},  # or an offline device could never be told to erase
 )
 
-refusals = Table(
+refusals = _table(
     "refusals",
-    metadata,
     key("device", Integer),  # 0 where the sender is unknown
     key("reason", String),  # see docs/protocol.md
     required("count", BigInteger),
     required("last_at", Double),
 )
 
-instruments = Table(  # never changed or deleted, so that answers keep their meaning
-    "instruments", metadata, key("version", String), required("definition", JSON)
+instruments = _table(  # never changed or deleted, so that answers keep their meaning
+    "instruments", key("version", String), required("definition", JSON)
 )
 
-schedules = Table(  # each questionnaire of a study, for each span of time in which it was asked alike
+schedules = _table(  # each questionnaire of a study, for each span of time in which it was asked alike
     "schedules",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("study", ForeignKey("studies.id"), index=True),
     required("name", String),
@@ -155,7 +152,7 @@ schedules = Table(  # each questionnaire of a study, for each span of time in wh
 
 
 def _records(name: str, *columns: Column[Any]) -> Table:
-    return Table(name, metadata, *of_record(), *columns)
+    return _table(name, *of_record(), *columns)
 
 
 estimates = _records(
@@ -226,7 +223,7 @@ tombstones = _records("tombstones", required("target", String))
 
 
 def _sums(name: str, *columns: Column[Any]) -> Table:
-    return Table(name, metadata, key("participant", Integer), *columns, sqlite_with_rowid=False)
+    return _table(name, key("participant", Integer), *columns, sqlite_with_rowid=False)
 
 
 def _speech() -> list[Column[Any]]:
@@ -272,9 +269,8 @@ measure_days = _sums(
 
 # Releases. Bundles lie in the database, so that every worker and every backup has them.
 
-releases = Table(
+releases = _table(
     "releases",
-    metadata,
     key("number", Integer),
     required("signed", LargeBinary),  # wire.Signed
     Column("model", String),  # null for the one that came with the agent
@@ -287,16 +283,14 @@ releases = Table(
     Column("repeats", Integer),  # the release whose bundle this one gives again, under a higher number
 )
 
-release_studies = Table(  # whose devices get the release, those that enrol later too
+release_studies = _table(  # whose devices get the release, those that enrol later too
     "release_studies",
-    metadata,
     key("release", ForeignKey("releases.number")),
     key("study", ForeignKey("studies.id")),
 )
 
-release_targets = Table(
+release_targets = _table(
     "release_targets",
-    metadata,
     key("device", Integer),
     key("release", ForeignKey("releases.number")),
     required("participant", Integer),
@@ -308,24 +302,21 @@ release_targets = Table(
     required("excused", Boolean, default=False),  # the operator went on, knowing of its failure
 )
 
-release_chunks = Table(
+release_chunks = _table(
     "release_chunks",
-    metadata,
     Column("digest", LargeBinary, primary_key=True),  # of the whole part
     key("position", Integer),  # counted in chunks
     required("data", LargeBinary),
 )
 
-release_rotations = Table(
+release_rotations = _table(
     "release_rotations",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("signed", LargeBinary),  # wire.Signed
 )
 
-contributions = Table(
+contributions = _table(
     "contributions",
-    metadata,
     key("device", Integer),
     required("participant", Integer),
     required("body", LargeBinary),  # wire.Contribution
@@ -337,9 +328,8 @@ contributions = Table(
 
 # The people who use the hub, and what they add to it.
 
-accounts = Table(
+accounts = _table(
     "accounts",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("name", String, unique=True),
     required("role", String),  # see accounts.ROLES
@@ -351,43 +341,38 @@ accounts = Table(
     Column("digest_at", Double),  # when a worker last took on their digest
 )
 
-analyst_studies = Table(
+analyst_studies = _table(
     "analyst_studies",
-    metadata,
     key("account", ForeignKey("accounts.id")),
     key("study", ForeignKey("studies.id")),
     info={"cleared_on_restore": True},  # one may have been taken away since the backup
 )
 
-second_factors = Table(
+second_factors = _table(
     "second_factors",
-    metadata,
     key("account", ForeignKey("accounts.id")),
     required("secret", LargeBinary),  # of TOTP, sealed with the hub's key
     required("last_step", BigInteger),  # no code of this time step or an earlier one works again
     info={"cleared_on_restore": True},  # the phone may have been lost since the backup
 )
 
-recovery_codes = Table(  # the unused ones
+recovery_codes = _table(  # the unused ones
     "recovery_codes",
-    metadata,
     key("account", ForeignKey("accounts.id")),
     key("digest", LargeBinary),
     info={"cleared_on_restore": True},
 )
 
-assignments = Table(
+assignments = _table(
     "assignments",
-    metadata,
     Column("account", ForeignKey("accounts.id"), primary_key=True),
     Column("participant", ForeignKey("participants.id"), primary_key=True, index=True),
     info={"outlives_erasure": True},  # so that a clinician sees what became of a participant
 )
 
 # In sessions and tokens, no account means the operator, who has the hub's data folder.
-sessions = Table(
+sessions = _table(
     "sessions",
-    metadata,
     Column("digest", LargeBinary, primary_key=True),
     Column("account", ForeignKey("accounts.id"), index=True),
     Column("leads_to", String),  # set in a one-use link, which is not a session until it is opened
@@ -396,9 +381,8 @@ sessions = Table(
     info={"cleared_on_restore": True},
 )
 
-tokens = Table(
+tokens = _table(
     "tokens",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("digest", LargeBinary, unique=True),
     Column("account", ForeignKey("accounts.id"), index=True),
@@ -409,18 +393,16 @@ tokens = Table(
     sqlite_autoincrement=True,  # or a form from before a deletion could name a later row
 )
 
-sign_in_attempts = Table(
+sign_in_attempts = _table(
     "sign_in_attempts",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("name", String),
     required("address", String),
     required("at", Double, index=True),
 )
 
-audit = Table(
+audit = _table(
     "audit",
-    metadata,
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     required("at", Double),
     required("actor", String, index=True),
@@ -434,13 +416,10 @@ audit = Table(
 )
 
 # The participants of audit entries that have several. Entries with the same ones share a key.
-audit_groups = Table(
-    "audit_groups", metadata, key("code", String), key("key", String), sqlite_with_rowid=False
-)
+audit_groups = _table("audit_groups", key("code", String), key("key", String), sqlite_with_rowid=False)
 
-notes = Table(
+notes = _table(
     "notes",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("participant", ForeignKey("participants.id"), index=True),
     required("day", Integer),
@@ -451,9 +430,8 @@ notes = Table(
 )
 
 # From outside: a score has a day, and an attribute has text.
-outcomes = Table(
+outcomes = _table(
     "outcomes",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("participant", ForeignKey("participants.id")),
     required("name", String),
@@ -464,9 +442,8 @@ outcomes = Table(
     Index(None, "participant", "name", "day"),
 )
 
-acknowledgements = Table(
+acknowledgements = _table(
     "acknowledgements",
-    metadata,
     Column("participant", ForeignKey("participants.id"), primary_key=True),
     Column("kind", String, primary_key=True),  # see detection.Flag
     key("raised", Integer),
@@ -474,27 +451,24 @@ acknowledgements = Table(
     required("at", Double),
 )
 
-retention_warnings = Table(
+retention_warnings = _table(
     "retention_warnings",
-    metadata,
     key("participant", ForeignKey("participants.id")),
     required("terms", String),  # what it rests on; other terms need a new warning
     required("uptime", Double),  # the fleet's, when it began
     info={"cleared_on_restore": True},
 )
 
-alerts_told = Table(  # in an account's digests
+alerts_told = _table(  # in an account's digests
     "alerts_told",
-    metadata,
     key("participant", ForeignKey("participants.id")),
     key("account", ForeignKey("accounts.id")),
     key("key", String),
 )
 
 # A cache of each participant's line in the caseload, flags included.
-overviews = Table(
+overviews = _table(
     "overviews",
-    metadata,
     key("participant", ForeignKey("participants.id")),
     required("format", Integer),
     required("revision", BigInteger),

@@ -13,19 +13,9 @@ from nacl.signing import SigningKey, VerifyKey
 from emotide.bundle.archive import Bundle
 from emotide.errors import InputError
 from emotide.protocol import wire
-from emotide.protocol.statements import (
-    DOMAIN,
-    LONGEST_BODY,
-    PROBATION,
-    B,
-    Part,
-    Release,
-    Rotation,
-    Trust,
-    parse,
-)
+from emotide.protocol.statements import DOMAIN, LONGEST_BODY, B, Part, Release, Rotation, Trust, parse
 
-__all__ = ["PROBATION", "Part", "Release", "Rotation"]
+__all__ = ["Part", "Release", "Rotation"]
 
 _SEED = 32  # bytes
 
