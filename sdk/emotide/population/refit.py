@@ -107,7 +107,7 @@ class _Refit:
         """Only recordings show how it does with reports of every class."""
         folds = [self._without(fold) for fold in range(min(FOLDS, len(speech)))]
         speakers = list(zip(itertools.cycle(folds), speech[:MOST_HEARD]))
-        scores = {"chance": 100 / self.cohort.counts.any(0)[self._shared[: len(self.classes)]].sum()}
+        scores = {"chance": 100 / self.cohort.counts[:, self._shared[: len(self.classes)]].any(0).sum()}
         for count in (0, REPORTS) if recorded else (0,):
             scores |= self._scores(speakers, count)
         population, limits = self._calibrated(speakers, recorded)
