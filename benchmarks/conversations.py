@@ -45,7 +45,7 @@ def plans(voice, rng):
         count = min(len(paths) - 1, 10) if label == "neutral" else 2
         given += [(label, str(path)) for path in order[:count]]
         left[label] = order[count:]
-    plan, names = listener.Plan(), [file for _, file in given]
+    plan, names = listener.ListeningPlan(), [file for _, file in given]
     return listener.taught(plan, names, []), listener.taught(plan, names[:1], given[1:]), left
 
 
@@ -63,7 +63,9 @@ def main(wearers, path):
             said = company.converse(sound := Recorder(), wearer, partner, scene, surroundings, rng)[0]
             soundfile.write(path, np.concatenate(sound), RATE, "FLOAT")
             for plan in unlabelled, labelled:
-                found = [one for one in files.timelines([path], plan) if isinstance(one, listener.Said)]
+                found = [
+                    one for one in files.timelines([path], plan) if isinstance(one, listener.FileEstimate)
+                ]
                 for turn in said:
                     parts = [(turn.within(one.estimate), one) for one in found]
                     if plan is labelled:

@@ -39,7 +39,7 @@ MEASURES = {
 LONGEST_PAUSE = 2.0  # seconds; after a longer silence, the talk has stopped
 
 
-class Measured(NamedTuple):
+class TurnMeasures(NamedTuple):
     """One turn."""
 
     seconds: float
@@ -47,13 +47,13 @@ class Measured(NamedTuple):
     measures: Mapping[str, float]
 
     @classmethod
-    def of(cls, estimate: Estimate) -> "Measured":
+    def of(cls, estimate: Estimate) -> "TurnMeasures":
         """With no measures where singing, noise or clipping would spoil them."""
         measures = estimate.measures if estimate.doubt in (None, "unsure") else {}
         return cls(estimate.end - estimate.start, estimate.pause, measures)
 
 
-def summary(turns: Iterable[Measured]) -> dict[str, float]:
+def summary(turns: Iterable[TurnMeasures]) -> dict[str, float]:
     """Of one speaker's turns: the median pitch, and the other measures' means over time.
 
     A pause of a third of a second ends a turn, so the short ones between turns count too.

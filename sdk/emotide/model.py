@@ -16,7 +16,7 @@ from emotide.bundle.archive import Bundle
 from emotide.bundle.manifest import Manifest, TestVector
 from emotide.errors import InputError, ModelError
 from emotide.graph import Graph
-from emotide.measures import MEASURES, Measured, summary
+from emotide.measures import MEASURES, TurnMeasures, summary
 
 SHIPPED = Path(__file__).parent / "models"
 LONGEST_IS09 = 600  # seconds
@@ -78,7 +78,7 @@ class Model:
         for piece in in_pieces(samples, LONGEST_MEASURED):
             values = self.finite(self.graph("measures")(piece)[0], "voice measures").tolist()
             named = dict(zip(MEASURES, values, strict=True)) if values[0] else {}
-            found.append(Measured(len(piece) / RATE, 0, named))
+            found.append(TurnMeasures(len(piece) / RATE, 0, named))
         return summary(found) if len(found) > 1 else named
 
     def conditions(self, features: Floats) -> Floats:

@@ -244,7 +244,7 @@ def test_what_cannot_be_used_is_refused_with_the_cause(options, cause, interview
 def test_a_terminal_shows_progress_within_a_long_file(interview, capsys, monkeypatch):
     monkeypatch.setattr(progress, "DELAY", 0)
     monkeypatch.setattr(files, "LONG", 0)
-    found = files.timelines([interview], listener.Plan("is09"))
+    found = files.timelines([interview], listener.ListeningPlan("is09"))
     steps = [item.work for item in found if isinstance(item, files.Progress)]
     assert len(steps) > 2 and sum(steps) == files.work_of(interview)
     quiet = analyze(capsys, interview, "--model", "is09")

@@ -17,7 +17,7 @@ from emotide import decode
 from emotide.audio import Floats
 from emotide.errors import InputError
 from emotide.listening.conversation import Turn
-from emotide_cli.analysis.listener import Plan, Said, listener_for
+from emotide_cli.analysis.listener import FileEstimate, ListeningPlan, listener_for
 
 Remark = InputError | str  # why a file cannot be read to its end, or what else its user should know
 Item = TypeVar("Item")
@@ -38,14 +38,14 @@ class Progress(NamedTuple):
     finished: str | None = None  # a file, of which all turns and remarks have been given
 
 
-Found = Said | Remark | Progress
+Found = FileEstimate | Remark | Progress
 
 
 def work_of(file: str) -> int:
     return OPENING + (Path(file).stat().st_size if os.access(file, os.R_OK) else 0)
 
 
-def timelines(files: Sequence[str], plan: Plan) -> Iterator[Found]:
+def timelines(files: Sequence[str], plan: ListeningPlan) -> Iterator[Found]:
     """Each turn, and after each file's turns the remarks on it."""
     work = list(map(work_of, files))
     if CORES == 1:
@@ -65,19 +65,19 @@ def timelines(files: Sequence[str], plan: Plan) -> Iterator[Found]:
                 yield from found
 
 
-def _job(plan: Plan, files: Sequence[str]) -> list[Found]:
+def _job(plan: ListeningPlan, files: Sequence[str]) -> list[Found]:
     return list(_found(files, plan))
 
 
 def _found(
     files: Sequence[str],
-    plan: Plan,
+    plan: ListeningPlan,
     read: Callable[[Iterator[Floats]], Iterator[Floats]] = iter,
     apply: Callable[..., Any] = map,
 ) -> Iterator[Found]:
     listener = listener_for(plan)
 
-    def unjudged() -> Iterator[Callable[[], Said] | Remark | Progress]:
+    def unjudged() -> Iterator[Callable[[], FileEstimate] | Remark | Progress]:
         for file in files:
             name, work, done = os.fsencode(file).decode(errors="replace"), work_of(file), 0
             seconds = decode.seconds(file) if work > LONG else None

@@ -27,7 +27,7 @@ LEAST_VOICE = 10  # seconds of speech, as in a device's voice set-up
 model_for = functools.cache(load_model)
 
 
-class Plan(NamedTuple):
+class ListeningPlan(NamedTuple):
     """All that a worker process needs."""
 
     model: str | None = None
@@ -41,13 +41,13 @@ class Plan(NamedTuple):
         return SPEAKERS if self.prints else (ANYONE,)
 
 
-class Said(NamedTuple):
+class FileEstimate(NamedTuple):
     file: str
     speaker: str
     estimate: Estimate  # without its features
 
 
-def taught(plan: Plan, samples: Sequence[str], clips: Sequence[tuple[str, str]]) -> Plan:
+def taught(plan: ListeningPlan, samples: Sequence[str], clips: Sequence[tuple[str, str]]) -> ListeningPlan:
     """From recordings of the wearer alone: `samples` of their voice, and `clips` as labels and files."""
     model = model_for(plan.model)
     for name, _ in clips:
@@ -72,7 +72,7 @@ def taught(plan: Plan, samples: Sequence[str], clips: Sequence[tuple[str, str]])
 
 
 class Listener:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ListeningPlan) -> None:
         self._plan, self._model = plan, model_for(plan.model)
         # What the wearer's clips taught says nothing of anybody else's emotions.
         self._others = Tracker(self._model)
@@ -97,11 +97,11 @@ class Listener:
             raise
         yield from conversation.settle(math.inf)
 
-    def judge(self, file: str, turn: Turn) -> Said:
+    def judge(self, file: str, turn: Turn) -> FileEstimate:
         """Threads may call it together."""
         estimate = (self._others if turn.whose else self._wearer).estimate(turn.utterance, pause=turn.pause)
         bare = dataclasses.replace(estimate, features=np.empty(0, np.float32))
-        return Said(file, self._plan.speakers[turn.whose], bare)
+        return FileEstimate(file, self._plan.speakers[turn.whose], bare)
 
 
 listener_for = functools.lru_cache(1)(Listener)

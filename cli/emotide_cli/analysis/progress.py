@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from emotide_cli.analysis.files import Found, Progress, work_of
-from emotide_cli.analysis.listener import Said
+from emotide_cli.analysis.listener import FileEstimate
 
 DELAY = 2.0  # seconds
 
@@ -23,7 +23,7 @@ def shown(found: Iterator[Found], files: Sequence[str], summed: bool) -> Iterato
                 drawn |= bool(bar.update(item.work))
                 prints = item.finished and summed and sys.stdout.isatty()
             else:
-                prints = turns_print or not isinstance(item, Said)
+                prints = turns_print or not isinstance(item, FileEstimate)
             if drawn and prints:
                 bar.clear()
                 drawn = False

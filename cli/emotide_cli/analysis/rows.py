@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from emotide.errors import InputError
-from emotide.measures import MEASURES, Measured, summary
+from emotide.measures import MEASURES, TurnMeasures, summary
 from emotide.share import Sums
-from emotide_cli.analysis.listener import Plan, Said
+from emotide_cli.analysis.listener import FileEstimate, ListeningPlan
 
 Row = dict[str, Any]
 
 
-def columns(plan: Plan, classes: Sequence[str], *, summed: bool) -> list[str]:
+def columns(plan: ListeningPlan, classes: Sequence[str], *, summed: bool) -> list[str]:
     if summed:
         own = ["file", "speaker", "turns", "speech_seconds", *classes]
         own += [f"{end}:{name}" for end in ("low", "high") for name in classes]
@@ -23,13 +23,13 @@ def columns(plan: Plan, classes: Sequence[str], *, summed: bool) -> list[str]:
     return own
 
 
-def of_turn(said: Said) -> Row:
+def of_turn(said: FileEstimate) -> Row:
     estimate = said.estimate
     row = {"file": said.file, "start": estimate.start, "end": estimate.end, "speaker": said.speaker}
     return row | {"label": estimate.label} | _rounded(estimate.probabilities | estimate.measures)
 
 
-def of_file(file: str, turns: Sequence[Said], speakers: Sequence[str]) -> Iterator[Row]:
+def of_file(file: str, turns: Sequence[FileEstimate], speakers: Sequence[str]) -> Iterator[Row]:
     for speaker in speakers:
         own = [said.estimate for said in turns if said.speaker == speaker]
         figures, sums = {"speech_seconds": sum(one.speech for one in own)}, Sums.of(own)
@@ -37,7 +37,7 @@ def of_file(file: str, turns: Sequence[Said], speakers: Sequence[str]) -> Iterat
             figures |= sums.shares()
             for name, (low, high) in sums.intervals().items():
                 figures |= {f"low:{name}": low, f"high:{name}": high}
-        figures |= summary(map(Measured.of, own))
+        figures |= summary(map(TurnMeasures.of, own))
         yield {"file": file, "speaker": speaker, "turns": len(own)} | _rounded(figures)
 
 

@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.measures and not model.manifest.measures:
         raise InputError(f"model {model.id} has no voice measures: use a shipped one, or export it again")
     measures = arguments.measures or (arguments.summary and bool(model.manifest.measures))
-    plan = listener.Plan(arguments.model, arguments.channel, measures)
+    plan = listener.ListeningPlan(arguments.model, arguments.channel, measures)
     plan = listener.taught(plan, arguments.voice, arguments.clip)
     columns = rows.columns(plan, model.classes, summed=arguments.summary)
     plotted, failures = [], 0
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         for item in progress.shown(
             files.timelines(arguments.files, plan), arguments.files, arguments.summary
         ):
-            if isinstance(item, listener.Said):
+            if isinstance(item, listener.FileEstimate):
                 if arguments.plot and item.speaker == plan.speakers[0]:
                     plotted.append(rows.of_turn(item))
                 if arguments.summary:

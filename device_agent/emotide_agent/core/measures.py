@@ -11,7 +11,7 @@ from msgspec import Meta
 from emotide.errors import InputError
 from emotide.estimate import Estimate
 from emotide.language import _
-from emotide.measures import MEASURES, Measured, summary
+from emotide.measures import MEASURES, TurnMeasures, summary
 from emotide.protocol import wire
 from emotide.tracker import Tracker
 from emotide_agent.core.device import Device
@@ -41,7 +41,7 @@ class _Turn(msgspec.Struct, array_like=True):
 
 def note(estimate: Estimate, tracker: Tracker) -> bytes | None:
     """What is kept of a turn, if it is the wearer's and has measures."""
-    method, (seconds, pause, measures) = tracker.model.manifest.measures, Measured.of(estimate)
+    method, (seconds, pause, measures) = tracker.model.manifest.measures, TurnMeasures.of(estimate)
     if not (method and measures and estimate.verified):
         return None
     values = [measures[name] for name in MEASURES]
@@ -121,7 +121,7 @@ def _summary(turns: Sequence[_Turn]) -> wire.Measures | None:
     if len(turns) < LEAST_TURNS:
         return None
     found = summary(
-        Measured(one.seconds, one.pause, dict(zip(MEASURES, one.values, strict=True))) for one in turns
+        TurnMeasures(one.seconds, one.pause, dict(zip(MEASURES, one.values, strict=True))) for one in turns
     )
     return wire.Measures(
         turns=len(turns),

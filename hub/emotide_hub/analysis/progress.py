@@ -26,7 +26,7 @@ class Reason(NamedTuple):
 
 
 @dataclass
-class Progress:
+class StudyProgress:
     states: Counter[str] = field(default_factory=Counter)  # of the participants
     joined: Counter[int] = field(default_factory=Counter)  # by the Monday of their first week
     # By study week: those `expected`, `staying`, `retained` and fully `taught`, and the sums of their parts.
@@ -34,7 +34,7 @@ class Progress:
     calls: dict[int, list[Reason]] = field(default_factory=dict)  # for each who is taking part
 
     @classmethod
-    def of(cls, connection: Connection, people: Sequence[Row[Any]], now: float) -> "Progress":
+    def of(cls, connection: Connection, people: Sequence[Row[Any]], now: float) -> "StudyProgress":
         """`people` are of one study."""
         found, classes = cls(), study_classes(connection, people[0].study) if people else ()
         for person in people:

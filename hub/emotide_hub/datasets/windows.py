@@ -33,7 +33,7 @@ _prompt = schema.prompts.c
 _OUTCOME = case(((_prompt.outcome == "answered") & _prompt.answer.is_(None), "undone"), else_=_prompt.outcome)
 
 
-class Tally(Counter[str]):
+class QuickCounter(Counter[str]):
     __init__ = dict.__init__  # Counter's own would be a fifth of the time of a table by the hour
 
 
@@ -43,12 +43,12 @@ class TimeBin:
     length: int  # seconds
     offsets: set[int] = field(default_factory=set)  # minutes; two on the day of a clock change or a flight
     speech: WindowSpeech = field(default_factory=WindowSpeech)
-    models_ms: Counter[str] = field(default_factory=Tally)
-    coverage_ms: Counter[str] = field(default_factory=Tally)
+    models_ms: Counter[str] = field(default_factory=QuickCounter)
+    coverage_ms: Counter[str] = field(default_factory=QuickCounter)
     others_ms: int = 0  # of speech
     set_aside_ms: int = 0
-    reports: Counter[str] = field(default_factory=Tally)
-    prompts: Counter[str] = field(default_factory=Tally)
+    reports: Counter[str] = field(default_factory=QuickCounter)
+    prompts: Counter[str] = field(default_factory=QuickCounter)
 
     @property
     def heard(self) -> bool:

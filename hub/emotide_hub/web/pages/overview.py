@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from emotide_hub.analysis.progress import Progress
+from emotide_hub.analysis.progress import StudyProgress
 from emotide_hub.datasets.selection import Selection
 from emotide_hub.web.access import Member, TheHub
 from emotide_hub.web.pages import caseload
@@ -18,7 +18,7 @@ def view_overview(request: Request, hub: TheHub, viewer: Member, study: str = ""
     request.state.subject = study = study or next(iter(studies), "")
     with hub.read() as connection:
         people = Selection.of(connection, viewer, None, study).participants if study else []
-        progress = Progress.of(connection, people, hub.now())
+        progress = StudyProgress.of(connection, people, hub.now())
     lines = [line for line in lines if line.person.study_name == study]
     calls = [
         (line, progress.calls.get(line.person.id, []))
