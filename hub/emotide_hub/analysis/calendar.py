@@ -1,7 +1,7 @@
 """A participant's days in the study, and their division into the rows of a table."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,11 +54,11 @@ class Stay:
         last = max([first, int((ended - 1) // DAY), *recorded]) if enrolled else first - 1
         return cls(first, last, began, ended)
 
-    @property
+    @cached_property
     def days(self) -> Integers:
         return np.arange(self.first, self.last + 1)
 
-    @property
+    @cached_property
     def waking_ms(self) -> Floats:
         """For each of the days, how much of its waking hours lies in the stay."""
         opens, closes = (self.days * DAY + 3600 * hour for hour in (WAKING_HOURS.start, WAKING_HOURS.stop))
@@ -68,20 +68,21 @@ class Stay:
 class Periods:
     """The days or study weeks of a stay, with those of some `extra` days before or after it."""
 
-    def __init__(self, stay: Stay, length: int, extra: Iterable[int] = ()) -> None:
-        self._first, self._length = stay.first, length
-        self._numbers = np.unique((np.r_[stay.days, np.fromiter(extra, np.int64)] - stay.first) // length)
-        self.starts: Integers = stay.first + self._numbers * length  # local days
+    def __init__(self, stay: Stay, length: int, extra: ArrayLike = ()) -> None:
+        days = np.concatenate([stay.days, np.asarray(extra, np.int64)])
+        self.starts: Integers = stay.first + length * np.unique((days - stay.first) // length)  # local days
         self.ends: Integers = self.starts + length - 1
+        # By day, from one before the first period to one after the last.
+        self._zero = self.starts.min(initial=stay.first) - 1
+        self._index = np.full(self.ends.max(initial=stay.first) + 2 - self._zero, len(self))
+        self._index[self.starts[:, None] + np.arange(length) - self._zero] = np.arange(len(self))[:, None]
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self.starts)
 
     def index(self, days: ArrayLike) -> Integers:
         """Each day's period, or one past the last for a day in none."""
-        numbers = (np.asarray(days, np.int64) - self._first) // self._length
-        found = np.searchsorted(self._numbers, numbers)
-        return np.where(np.r_[self._numbers, 0][found] == numbers, found, len(self))
+        return self._index.take(np.asarray(days, np.int64) - self._zero, mode="clip")
 
     def sum(self, days: ArrayLike, values: ArrayLike | None = None) -> Floats:
         """Of the values on these days, or else their number."""

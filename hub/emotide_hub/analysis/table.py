@@ -1,6 +1,7 @@
 """The analysis table: one row a participant and day or study week."""
 
 from collections.abc import Iterable
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def _rows(data: Dataset, person: Row[Any], after: Position | None) -> Rows:
     for day, values in zip(starts, zip(*map(columns.__getitem__, names), strict=True), strict=True):
         position = float(day), "", 0
         if data.selection.holds(day * DAY - 60 * offset, offset) and (after is None or position > after):
-            yield position, dict(zip(names, values, strict=True))
+            yield position, zip(names, values, strict=False)
 
 
 def _columns(
@@ -43,7 +44,7 @@ def _columns(
     now, series = data.hub.now(), scores.load(connection, person)
     stay = Stay.of(connection, person, now)
     # A rating at screening or at follow-up must not be lost for lying outside the days of listening.
-    rated = (day for name, points in series.items() if name not in MEASURES for day in points.days)
+    rated = np.concatenate([[], *(points.days for name, points in series.items() if name not in MEASURES)])
     periods = Periods(stay, 7 if data.by == "week" else 1, rated)
     part = Part.of(connection, person, stay, periods, study_classes(connection, person.study), now)
     speech, since = (
@@ -51,7 +52,7 @@ def _columns(
         periods.starts - stay.first,
     )
     columns = {
-        "date": periods.starts.astype("datetime64[D]").astype(str).tolist(),
+        "date": list(map(date.isoformat, periods.starts.astype("datetime64[D]").tolist())),
         "study_day": (since + 1).tolist(),
         "study_week": (since // 7 + 1).tolist(),
         **{name: _cells(getattr(part, name), 0) for name in ("days", "taught", *COUNTS)},

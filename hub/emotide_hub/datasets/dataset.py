@@ -3,7 +3,7 @@
 import base64
 import itertools
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -19,7 +19,7 @@ from emotide_hub.store.hub import Hub
 
 By = Literal["raw", "hour", "day", "week"]
 Position = tuple[float, str, int]  # what orders one participant's rows
-Rows = Iterator[tuple[Position, dict[str, Any]]]
+Rows = Iterator[tuple[Position, dict[str, Any] | Iterable[tuple[str, Any]]]]  # cells, by column
 _Small = Annotated[int, msgspec.Meta(gt=-(2**31), lt=2**31)]
 _Key = Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]
 
@@ -102,11 +102,12 @@ class Dataset:
             more = _encode(_Cursor(*found[limit - 1][:2], self.classes, self._checksum))
         return [row for _, _, row in found[:limit]], more
 
-    def _rows(self, person: Row[Any], after: Position | None) -> Rows:
+    def _rows(self, person: Row[Any], after: Position | None) -> Iterator[tuple[Position, dict[str, Any]]]:
         whose = {"participant": person.code, "simulated": person.simulated}
         blank = {column: whose.get(column) for column in self.columns}
         for position, row in self._table.rows(self, person, after):
-            whole = blank | row
+            whole = blank.copy()
+            whole.update(row)
             if len(whole) > len(blank):  # such as a class that the first page did not have
                 whole = {column: whole[column] for column in blank}
             yield position, whole

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, bindparam, select
 
 from emotide.errors import InputError
 from emotide.protocol import wire
@@ -13,13 +13,15 @@ from emotide_hub.store import ledger, schema
 from emotide_hub.store.database import insert
 from emotide_hub.store.hub import Hub
 
+_SETTINGS = select(schema.studies.c.settings).filter_by(id=bindparam("study"))
+
 
 def settings(stored: Mapping[str, Any]) -> wire.Settings:
     return msgspec.convert(stored, wire.Settings)
 
 
 def settings_of(connection: Connection, study: int) -> wire.Settings:
-    return settings(connection.scalars(select(schema.studies.c.settings).filter_by(id=study)).one())
+    return settings(connection.scalars(_SETTINGS, {"study": study}).one())
 
 
 def names(connection: Connection) -> list[str]:

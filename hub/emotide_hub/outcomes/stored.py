@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from emotide_hub.datasets.listing import Entry, listing
 from emotide_hub.outcomes.values import Value, shown
+from emotide_hub.store import plain
 from emotide_hub.store.hub import Hub
 from emotide_hub.store.schema import outcomes
 
@@ -42,7 +43,7 @@ def kinds(connection: Connection, participants: Collection[int]) -> dict[str, Li
 
 def scores(connection: Connection, participant: int, first: int, last: int) -> list[tuple[int, str, float]]:
     """Day, name and score."""
-    return list(connection.execute(_SCORES, {"participant": participant, "first": first, "last": last}))
+    return plain.rows(connection, _SCORES, participant=participant, first=first, last=last)
 
 
 def attributes(connection: Connection, participant: int) -> dict[str, float | str | None]:

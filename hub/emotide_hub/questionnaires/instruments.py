@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, bindparam, select
 
 from emotide.errors import InputError
 from emotide.questionnaires.instrument import Instrument, Option, Result
@@ -13,6 +13,7 @@ from emotide_hub.store import schema
 from emotide_hub.store.database import insert
 
 UNSCORED = Result(None, False)
+_BY_VERSION = select(schema.instruments).where(schema.instruments.c.version.in_(bindparam("versions")))
 
 
 class Answered(NamedTuple):
@@ -23,8 +24,8 @@ class Answered(NamedTuple):
 
 def load(connection: Connection, versions: Iterable[str]) -> dict[str, Instrument]:
     """Without those that the hub does not know."""
-    query = select(schema.instruments).where(schema.instruments.c.version.in_(set(versions)))
-    return {row.version: msgspec.convert(row.definition, Instrument) for row in connection.execute(query)}
+    rows = connection.execute(_BY_VERSION, {"versions": list(set(versions))})
+    return {row.version: msgspec.convert(row.definition, Instrument) for row in rows}
 
 
 def keep(connection: Connection, instrument: Instrument) -> None:

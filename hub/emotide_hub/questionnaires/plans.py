@@ -4,7 +4,7 @@ import zlib
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from emotide.errors import InputError
 from emotide.questionnaires.instrument import Instrument
@@ -16,11 +16,12 @@ from emotide_hub.store.schema import schedules
 
 # Bytes of all a study's forms, plain and deflated. They share one message with its settings and a release.
 MAX_BYTES, MAX_DEFLATED = 300_000, 24_000
+_SCHEDULES = select(schedules).filter_by(study=bindparam("study")).order_by(schedules.c.id)
 
 
 def history(connection: Connection, study: int) -> list[tuple[Row[Any], Form]]:
     """Oldest first."""
-    rows = connection.execute(select(schedules).filter_by(study=study).order_by(schedules.c.id)).all()
+    rows = connection.execute(_SCHEDULES, {"study": study}).all()
     known = instruments.load(connection, (row.instrument for row in rows))
     return [
         (row, Form(row.name, known[row.instrument], msgspec.convert(row.schedule, Schedule), row.high_from))

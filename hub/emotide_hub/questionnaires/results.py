@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from sqlalchemy import Connection, Integer, Row, bindparam, func, select
 
 from emotide.protocol.zones import offset_at
@@ -30,7 +31,7 @@ _ENROLLED = (
 )
 
 
-class Score(NamedTuple):
+class Score(Struct, frozen=True, gc=False):
     participant: int
     instrument: str  # the study's name for it
     day: int  # on which it was due
@@ -38,7 +39,7 @@ class Score(NamedTuple):
     high: bool
 
 
-class Due(NamedTuple):
+class Due(Struct, frozen=True, gc=False):
     participant: int
     instrument: str
     day: int
@@ -57,7 +58,8 @@ def scores(
 ) -> list[Score]:
     """By participant, and in the order in which they were given."""
     values = {"ids": list(participants), "first": first_day, "last": last_day}
-    return [Score._make((*row[:4], bool(row[4]))) for row in plain.rows(connection, _SCORES, **values)]
+    rows = plain.rows(connection, _SCORES, **values)
+    return [Score(id, name, day, score, bool(high)) for id, name, day, score, high in rows]
 
 
 def scales(connection: Connection, study: int) -> dict[str, ScoreRange]:
@@ -81,8 +83,9 @@ def compliance(connection: Connection, people: Sequence[Row[Any]], now: float) -
     for person in people:
         if person.erased_at is None and enrolled.get(person.id) is not None:
             closed = _closed(person, enrolled[person.id], histories[person.study], now)
-            due = {(name, window.study_day): window.day for name, window in closed} | given[person.id]
-            found += [Due(person.id, key[0], day, key in given[person.id]) for key, day in due.items()]
+            id, own = person.id, given[person.id]
+            due = {(name, window.study_day): window.day for name, window in closed} | own
+            found += [Due(id, key[0], day, key in own) for key, day in due.items()]
     return found
 
 
