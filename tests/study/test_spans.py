@@ -34,7 +34,7 @@ def test_each_row_gives_its_own_part_from_one_decoding_of_each_channel(listing, 
     opened, blocks = [], decode.blocks
     monkeypatch.setattr(decode, "blocks", lambda *a, **k: opened.append(k) or blocks(*a, **k))
     clips = corpora.load(
-        listing("1:02,5;1:05;left", "2;9;1", "3;4,5;1", "3;4,5;R", "68;;1", ";2;2", "69;70,2;1")
+        listing("1:02,5;1:05;left", "2;0,9E+01;1", "3;4,5;1", "3;4,5;R", "68;;1", ";2;2", "69;70,2;1")
     )
     expected = [(62.5, 65), (2, 9), (3, 4.5), (-3, -4.5), (68, 70), (0, -2), (69, 70)]
     for _ in ("measured", "cached"):

@@ -110,7 +110,7 @@ class _Refit:
         scores = {"chance": 100 / self.cohort.counts[:, self._shared[: len(self.classes)]].any(0).sum()}
         for count in (0, REPORTS) if recorded else (0,):
             scores |= self._scores(speakers, count)
-        population, limits = self._calibrated(speakers, recorded)
+        population, limits = self._calibrated(speakers)
         manifest = msgspec.structs.replace(
             self.bundle.manifest,
             name=name or self.bundle.manifest.name,
@@ -144,7 +144,7 @@ class _Refit:
             scores["uar_all_classes"] = heldout.interval([whole.recalls])[0]
         return {f"{name}_{count}_reports": value for name, value in scores.items()}
 
-    def _calibrated(self, speakers: Speakers, recorded: bool) -> tuple[Population, Abstention]:
+    def _calibrated(self, speakers: Speakers) -> tuple[Population, Abstention]:
         limits = self.model.manifest.abstention
         slot = self.classes.index(limits.ordinary or "")
         ordinary = np.arange(SLOTS) == slot
@@ -152,8 +152,7 @@ class _Refit:
         first = self._hear(speakers, none)
         assert first
         temper = calibration.temper(self.prior["temper"], first)
-        heard = [self._hear(speakers, reports, temper=temper) for reports in (none, calm)]
-        heard.append(self._hear(speakers, taught, temper=temper) if recorded else None)
+        heard = [self._hear(speakers, reports, temper=temper) for reports in (none, calm, taught)]
         corrections = np.stack([calibration.correction(one, ordinary) for one in heard])
         population = self._without(None) | {"temper": temper, "corrections": corrections}
         limits = calibration.abstention(limits, self.classes, *heard[:2])

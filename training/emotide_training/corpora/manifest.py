@@ -11,7 +11,7 @@ from emotide.io import sheets
 from emotide_training.corpora.clip import WHOLE, Clip, Span, listed, spell
 from emotide_training.corpora.feature_table import GROUPED, decimal_mark
 
-_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{0,9}[.,]?\d+)\s*s?")
+_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{0,9}[.,]?\d{1,20}(?:[eE][-+]?\d\d?)?)\s*s?")
 _SIDES = {"left": 1, "l": 1, "right": 2, "r": 2}
 
 
