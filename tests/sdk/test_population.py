@@ -113,7 +113,7 @@ def test_labels_at_random_are_a_fault(classes):
 
 def test_everyday_talk_gets_no_emotion_where_a_corpus_calls_it_sad():
     prior = fit.population_of(model())
-    talk = heldout.talk(prior, 3).views
+    talk = np.concatenate([one.views for one in heldout.talk(prior, 3)])
     assert talk.std(0).min() > 0, "the shipped bundle must describe everyday talk"
     known = summaries()
     shift = talk.mean(0) - np.mean([one.means["sadness"] for one in known], 0)

@@ -11,6 +11,7 @@ from emotide.population.fit import Array, ClassMeans, Population, packed
 
 TURNS = 96  # at least: the speakers in turn, with other reports drawn each time
 MOST_SCORED = 12  # utterances of a class in one turn
+TALKERS = 100
 RESAMPLES = 2_000
 MANNER = 0.25  # variance of speakers' own ways with a class, over that of one speaker's utterances
 
@@ -95,11 +96,12 @@ def simulated(cohort: ClassMeans) -> list[LabelledSpeech]:
     return found
 
 
-def talk(prior: Population, ordinary: int) -> LabelledSpeech:
-    """Simulated everyday neutral speech, which varies far more than a corpus's."""
-    mean, *axes = prior["talk"]
-    views = mean + np.random.default_rng(0).standard_normal((RESAMPLES, len(axes))) @ np.array(axes)
-    return LabelledSpeech(views.astype(np.float32), np.full(RESAMPLES, ordinary))
+def talk(prior: Population, ordinary: int) -> list[LabelledSpeech]:
+    """Simulated everyday neutral speech, which varies far more than a corpus's: half of it by speaker."""
+    rng, (mean, *axes) = np.random.default_rng(0), prior["talk"]
+    own, each = (rng.standard_normal((TALKERS, count, len(axes))) for count in (1, 2 * MOST_SCORED))
+    views = mean + (own + each) / np.sqrt(2) @ np.array(axes)
+    return [LabelledSpeech(rows, np.full(len(rows), ordinary)) for rows in views.astype(np.float32)]
 
 
 def interval(groups: Sequence[Array]) -> tuple[float, float, float]:

@@ -155,6 +155,7 @@ class _Refit:
         heard = [self._hear(speakers, reports, temper=temper) for reports in (none, calm, taught)]
         corrections = np.stack([calibration.correction(one, ordinary) for one in heard])
         population = self._without(None) | {"temper": temper, "corrections": corrections}
-        limits = calibration.abstention(limits, self.classes, *heard[:2])
-        everyday = self._hear([(population, heldout.talk(self.prior, slot))], none)
-        return population, calibration.abstention(limits, self.classes, everyday, None)
+        talkers = [(population, speech) for speech in heldout.talk(self.prior, slot)]
+        for speech in (heard[:2], [self._hear(talkers, reports) for reports in (none, calm)]):
+            limits = calibration.abstention(limits, self.classes, *speech)
+        return population, limits
