@@ -98,11 +98,9 @@ def main():
                 set_up(device, microphone, speech)
                 device.reach(number, "probation")
             with watched(agent, peaks, "while it is compared"):
-                microphone.play(np.tile(speech, 2))
+                microphone.play(speech)
             with watched(agent, peaks, "at an answer then"):
-                for label in device.settings.classes:
-                    microphone.play(speech)
-                    device.tap("answer", label=label)
+                device.tap("answer", label="neutral")
                 eventually(lambda: device.standing(number).reports)
             with watched(agent, peaks, f"during {MORE} more"):
                 for number in range(MORE):

@@ -86,7 +86,7 @@ class SimulatedWearer:
                 if self.agent.view.measures_notice:
                     self._controls.acknowledge_measures()
                 self._set_up_voice()
-                if self.agent.view.settings.cohort:
+                if self.agent.view.settings.cohort and not self.agent.view.hold:
                     self._controls.contribute()
             elif moment < self.clock.seconds - life.HOUR / 10:
                 continue  # it happened while the microphone was unplugged
