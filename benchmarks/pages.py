@@ -22,6 +22,7 @@ from emotide_hub.web.app import ROUTERS
 from emotide_hub.web.pages import questionnaires
 from tests.questionnaires.samples import SHEET, WEEKLY
 from tests.release import bundles
+from tests.release.contributors import cohort
 from tests.release.rig import publish
 from tests.web import post
 from tests.web.site import PASSWORD, SETTINGS, open_link
@@ -46,6 +47,7 @@ OTHERS = [
     *("/api/v1/estimates?study=default", "/api/v1/estimates?study=default&by=day"),
     *("/api/v1/participants", "/api/v1/dictionary", "/api/v1/openapi.json", "/scripts/plotly.js"),
     *("/invite", "/studies", "/studies/1", "/devices", "/releases", "/releases/1", "/accounts", "/account"),
+    "/releases/candidates/2",
     *("/studies/1/outcomes", "/overview", "/api/v1/analysis?participant=heavy"),
     *("/studies/1/consent", "/studies/1/retention", "/alerts", "/api/v1/consents?study=default"),
     "/studies/1/questionnaires",
@@ -97,6 +99,7 @@ def forms(people, flag):
         "/releases/1/widen": {"to": "all", "force": "on"},
         "/releases/1/halt": {},
         "/releases/1/roll-back": {},
+        "/releases/candidates/2": {"to": "10% of study:S"},
         f"{HEAVY}/notes": {"date": YESTERDAY, "text": "A note."},
         f"{HEAVY}/notes/1/delete": {},
         "/participants/P002/acknowledge": {"kind": flag.kind, "raised": days.to_date(flag.raised)},
@@ -157,7 +160,8 @@ def time_routes(hub):
     with hub.write() as connection:
         asked = schema.participants.update().values(erasure_requested_at=hub.now())
         connection.execute(asked.filter_by(code="usual"))
-    publish(hub, bundles.shipped(), "all")
+    publish(hub, bundles.shipped("default"), "all")
+    cohort(hub)
     link, met = sessions.link(hub, accounts.create(hub, "admin", "administrator", PASSWORD)), True
     accounts.create(hub, "stats", "analyst")
     untimed = [route for router in ROUTERS if router is not phone.router for route in router.routes]
