@@ -307,6 +307,7 @@ def test_offline_and_after_a_kill_it_listens_and_loses_no_record(study, phone):
     phone.open(f"{study.url}/app/")
     phone.shows("Listening", START)
     assert [answer["label"] for answer in phone.state()["answers"]] == ["happiness"]
+    assert phone.state()["now"] < time.time() + 60  # with no hub to set its clock by
     study.start()
     (closed,) = study.hears_of("off", "the tab was closed")
     assert before.keys() < phone.outbox().keys()

@@ -34,7 +34,7 @@ class Time:
         self._floor = choices.latest - reading.monotonic
         if choices.boot != reading.boot:
             # A Pi starts from the time at which it stopped, however long it was off.
-            suspect = choices.latest and reading.monotonic < JUST_BOOTED
+            suspect = choices.latest and reading.monotonic < JUST_BOOTED and not reading.kept
             choices.boot, choices.stale_until = reading.boot, choices.latest + 2 * MARK if suspect else None
 
     def set(self, reading: Reading) -> None:

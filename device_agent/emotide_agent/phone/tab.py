@@ -19,7 +19,7 @@ from emotide_agent.core.core import Core
 from emotide_agent.core.device import Device
 from emotide_agent.core.journal import Journal
 from emotide_agent.core.storage import RELEASE
-from emotide_agent.core.time import JUST_BOOTED, Reading
+from emotide_agent.core.time import Reading
 from emotide_agent.phone import sodium
 from emotide_agent.phone.disk import Disk
 from emotide_agent.phone.hearing import Hearing, Notes
@@ -115,8 +115,7 @@ class Tab:
 
     def _read(self) -> Reading:
         elapsed, wall, offset, zone = self._browser.clock()
-        # A load is no boot: the phone's clock has long been set.
-        return Reading(self._boot, JUST_BOOTED + elapsed, wall, offset, zone, kept=True)
+        return Reading(self._boot, elapsed, wall, offset, zone, kept=True)
 
     @contextmanager
     def _turn(self) -> Iterator[Core]:
