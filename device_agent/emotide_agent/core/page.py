@@ -64,7 +64,7 @@ def today(core: Core) -> list[Hour]:
     while day and not (day[0].coverage or day[0].speech):
         del day[0]
     for hour in day:
-        hour.coverage["off"] = max(
+        hour.coverage["off"] += max(
             0, min(int(now - midnight) - hour.hour * HOUR, HOUR) - hour.coverage.total()
         )
     return day

@@ -71,6 +71,7 @@ export async function announce(question) {
   setTimeout(() => context.close(), 1500);
 }
 
+document.querySelector("main").append($("keeping")); // last, for a screen reader too
 $("start-diary").onclick = () => { diaryEnds = Date.now() + DIARY; };
 $("stay-awake").onclick = () => { $("dim").showModal(); keepAwake(); };
 $("wake").onclick = () => $("dim").close();
