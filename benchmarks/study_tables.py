@@ -25,7 +25,13 @@ def studies(corpora: Path) -> dict[str, list[str]]:
         "clean": [*VARIED, "--set=mel.source_noise=0", "--set=fnn.source_noise=0"],
         "scaling": [*VARIED, "--scaling=source"],
         "multi": [*VARIED, f"--source={corpora / 'paper-features/enterface_feature_processed.csv'}"],
-        "bundle": ["--protocol=wearer", "--methods=bundle", "--model=is09", *REDUCED],
+        "bundle": [
+            "--protocol=wearer",
+            "--methods=bundle",
+            "--model=is09",
+            "--classes=anger,happiness,sadness",
+            *REDUCED,
+        ],
     }
 
 
