@@ -39,7 +39,7 @@ class Filters(TypedDict, total=False):
 
 
 class ImportOptions(TypedDict, total=False):
-    """How to read outcomes. docs/data.md describes each."""
+    """How to read outcomes. docs/analysis.md describes each."""
 
     skip_unknown: bool
     incomplete: bool

@@ -14,8 +14,8 @@ _COLUMNS = {
     "version": "A hash of the text.",
     "in_force": "True if the wearer is shown this text now.",
     "language": "Of a translated text.",
-    "device": "As above.",
-    "time_certain": "As above.",
+    "device": "The number of the device on which it was accepted.",
+    "time_certain": "False if the hub could not check the device's clock.",
     "text": "Empty if lost.",
 }
 

@@ -1,4 +1,4 @@
-"""The columns that tables share, and all of those that stand beside a class's. docs/data.md repeats them."""
+"""The columns that tables share, and all of those that stand beside a class's. docs/data.md lists them."""
 
 import functools
 from collections.abc import Mapping
@@ -134,8 +134,10 @@ ANALYSIS = {
     **{name: _SPEECH[name] for name in ("speech_seconds", "weighed_estimates")},
     "noise_db": RAW["estimates"]["noise_db"],
     "listening": "The part of 08:00 to 22:00 for which the device listened.",
-    **dict.fromkeys(("prompts_asked", "prompts_answered"), "Counts."),
-    **dict.fromkeys(("questionnaires_due", "questionnaires_answered"), "Counts; an open one is not yet due."),
+    "prompts_asked": "The number of prompts.",
+    "prompts_answered": "The number of those that were answered.",
+    "questionnaires_due": "The number of questionnaires that were answered, or whose window has closed.",
+    "questionnaires_answered": "The number of those that were answered.",
     **{name: measure.meaning for name, measure in MEASURES.items()},
     **dict.fromkeys(("score_(each questionnaire)", "outcome_(each score)"), "The mean score."),
     "model": _SPEECH["model"],

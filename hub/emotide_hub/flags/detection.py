@@ -23,6 +23,7 @@ _KEEN, _KEEN_REPORTS, _STRICT = 2.57, 3.2, 3.9  # standard errors
 _SHARE_SPREAD, _MINUTES_SPREAD, _REPORT_SPREAD = 0.5, 0.3, 0.1  # logit, log, share
 # A mean weight is the true share times a gain, plus a bias, and both differ between wearers. It may be
 # negative, so it is tested as it is, against the wearer's own variation. That is skewed, so more is asked.
+# These were set on 12 held-out CREMA-D actors, whose sadness had a `NOISE` of 1.8 to 3.2, by teaching.
 _WEIGHT_SPREAD, _KEEN_WEIGHTS, _STRICT_WEIGHTS = 0.025, 3.2, 5.0
 _LEAST_ESTIMATES = 30  # a day
 _LEAST_LISTENED = 0.5  # of the waking hours
