@@ -48,9 +48,11 @@ def test_the_client_prints_the_reports_and_the_mean_share(run, tmp_path):
     assert (participant, float(sadness)) == ("P001", pytest.approx(0.3, abs=0.05))
 
 
-def test_the_page_has_the_whole_data_dictionary():
-    rows = re.findall(r"^\| (`.*?`) \| (.*) \|$", text(PAGE), re.MULTILINE)
-    described = {(name, meaning) for names, meaning in rows for name in re.findall("`(.*?)`", names)}
-    for table in TABLES.values():
-        for columns in table.columns.values():
-            assert set(columns.items()) <= described
+def test_the_page_lists_exactly_the_tables_and_columns_that_the_hub_serves():
+    rows = re.findall(r"^\| \[?`(\w+)`\S* \| ([a-z, ]+) \| (`.*`) \|$", text(PAGE), re.MULTILINE)
+    listed = {}
+    for table, grains, columns in rows:
+        shared = {"participant", "simulated", *(() if table == "analysis" else ("start", "utc_offset"))}
+        listed |= {(table, by): shared | set(re.findall("`(.*?)`", columns)) for by in grains.split(", ")}
+    served = {(name, by): set(own) for name, table in TABLES.items() for by, own in table.columns.items()}
+    assert listed == served
