@@ -59,7 +59,7 @@ def summary(turns: Iterable[TurnMeasures]) -> dict[str, float]:
     A pause of a third of a second ends a turn, so the short ones between turns count too.
 
     >>> fluent = dict.fromkeys(MEASURES, 0.0)
-    >>> summary([Measured(3, 60, fluent), Measured(3, 2, fluent)])["pause_share"]
+    >>> summary([TurnMeasures(3, 60, fluent), TurnMeasures(3, 2, fluent)])["pause_share"]
     0.25
     """
     if not (kept := [turn for turn in turns if turn.measures]):
@@ -68,8 +68,9 @@ def summary(turns: Iterable[TurnMeasures]) -> dict[str, float]:
     values = np.array([[turn.measures[name] for name in MEASURES] for turn in kept])
     found = dict(zip(MEASURES, (lengths @ values / sum(lengths)).tolist(), strict=True))
     spoken = sum(lengths) / (sum(lengths) + sum(turn.pause for turn in kept if turn.pause <= LONGEST_PAUSE))
+    middle = np.sort(values[:, 0])[[len(kept) // 2, (len(kept) - 1) // 2]]  # np.median imports numpy.ma
     return found | {
-        "pitch_hz": float(np.median(values[:, 0])),
+        "pitch_hz": float(middle.mean()),
         "speech_rate": found["speech_rate"] * spoken,
         "pause_share": 1 - (1 - found["pause_share"]) * spoken,
     }

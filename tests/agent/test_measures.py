@@ -2,16 +2,21 @@
 
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 
+import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import expect
 
 from emotide.errors import InputError
 from emotide.measures import MEASURES
 from emotide.protocol import wire
 from emotide_agent.core import measures
+from emotide_agent.upload import upload
 from emotide_hub.datasets.measures import daily
-from tests.agent.rig import EAGER, RATE, sentences
+from emotide_hub.days import clock
+from tests.agent.rig import EAGER, RATE, model, sentences
 from tests.agent.screen import serving, tap
 
 HOUR = 3600
@@ -132,3 +137,13 @@ def test_the_page_tells_the_wearer_and_only_their_tap_starts_measuring(enrolled,
         tap(phone, "I understand: start measuring")
         expect(phone.get_by_text(measures.NOTICE)).to_be_hidden()
         assert device.agent.view.health.measuring
+
+
+def test_a_recording_is_summarised_by_its_own_hours_before_the_command_ends(enrolled, tmp_path):
+    with wearing(device := enrolled(voice_measures=True)):
+        pass
+    talk = np.concatenate([np.pad(one, RATE // 4) for one in sentences()[:3]])
+    soundfile.write(tmp_path / "diary.wav", np.concatenate([talk, np.zeros(30 * RATE), talk]), RATE)
+    upload(device.state, tmp_path / "diary.wav", model(), datetime(2026, 1, 5, 9, 59, 30))
+    hours = [(clock(row.start, row.utc_offset).hour, row.turns) for row in device.rows("measures")]
+    assert hours == [(9, 3), (10, 3)]

@@ -49,6 +49,9 @@ def test_a_pause_is_the_wearers_only_if_nobody_spoke_in_it():
     talk = *sentences()[:2], sentences(OTHER_VOICE)[0], sentences()[2]
     heard = [*tracker.feed(np.concatenate([np.pad(one, RATE // 2) for one in talk]), RATE), *tracker.flush()]
     assert [one.pause for one in heard] == [0, pytest.approx(1, abs=0.15), 0]
+
+
+def test_a_summary_counts_short_gaps_as_pauses_as_its_example_shows():
     assert doctest.testmod(emotide.measures).failed == 0
 
 
