@@ -1,6 +1,22 @@
 """Writes docs/bundle-vectors.json, and the constants in docs/bundle.md, from the SDK's own code.
 
 python -m tests.phone.vectors
+
+The cases use the manifest's defaults. A list of [count, value] is each value repeated. By key, they go:
+
+- gate: from frames' `amplitudes` to their gains. Sample n of a frame is its amplitude times
+  ((7 n^2 mod 2001) - 1000) / 1000.
+- segmentation: from frames' `probabilities`, to the end of a stream, to each utterance's first sample, end
+  and seconds of speech.
+- pairs: from reports' `slots` and `likelihoods`, and five `chances` a pair, to the indices of its reports.
+- adam: from `weights`, `rate` and successive `gradients` to the weights after them.
+- quality: from samples (`offset` plus the `amplitudes`, every second one negated) to the noise level, the
+  signal-to-noise ratio and the clipped share.
+- cuts: from the same samples, with `seconds` as `piece_seconds`, to where each piece begins, and the end.
+- doubt: from `limits`, `quality`, seconds of `speech`, the `likeliest` class, its `confidence` and the
+  classes `reported` to the doubt, or else the label.
+- signing: from the `trusted` key, the `fleet`, `rotations` and a `release` to its number, or to null where
+  it must be refused.
 """
 
 import dataclasses

@@ -1,4 +1,14 @@
-"""Writes docs/protocol-vectors.json."""
+"""Writes docs/protocol-vectors.json: python -m tests.sync.vectors
+
+Bytes are in hexadecimal, and within a `message` they are written {"hex": ...}. By key, a host must:
+
+- keys: derive both public keys and the shared key (crypto_box_beforenm) from the private keys.
+- invite: read `code` as `message`.
+- messages: seal `plaintext` under `nonce` to exactly `payload`, and open `payload` to `message`. Its own
+  DEFLATE and MessagePack may give other bytes than `plaintext` and `msgpack`.
+- rejected: drop each `payload`, which comes to the device.
+- anchors: go from `stored` (null: not anchored) to `origin_ms`.
+"""
 
 import json
 from pathlib import Path

@@ -1,6 +1,18 @@
 """When records were made, judged from what the device's clocks and the hub's have read. Reads no clock.
 
 All times are milliseconds. An origin is the Unix time at which a boot's monotonic clock read 0.
+
+- Where the hub's clock steps during a boot, earlier records follow it. Those on which both clocks agreed
+  stay, unless both were set back.
+- A boot that never reached the hub, or that by the hub's word overlaps a later one, goes by the wall clock.
+  It is certain if that was out by the same amount at the contacts before and after, made no jump in between,
+  and ran on while the device was off.
+- A boot in which the clocks differed by over an hour is uncertain if they agree in a later one, and nothing
+  shows which was wrong.
+
+A clock ran on if a hardware clock or systemd-timesyncd kept it, as is assumed outside Linux. Where a host
+cannot tell, the boot must seem to begin over RESUMED after the last one ended. A Pi that resumes from its
+shutdown time fails both, and is certain only if the next certain boot begins within RESUMED of its end.
 """
 
 from collections.abc import Sequence
