@@ -9,6 +9,7 @@ from torch.nn import functional
 from emotide.audio import RATE
 from emotide_training.is09 import IS09
 from emotide_training.recipes.channel import level
+from emotide_training.recipes.taps import Taps, gelu
 from emotide_training.spectrum import FRAME, HOP, Power, frames
 
 PRETRAINED = "openai/whisper-tiny"
@@ -24,20 +25,6 @@ class Heard(NamedTuple):
     states: Tensor  # [clips, frames, STATES]: both blocks' every 40 ms, standardised
     mask: Tensor  # [clips, frames]: 1 inside the clip
     pooled: Tensor  # [clips, STATES + HEAD]
-
-
-class Taps(nn.Linear):
-    """A convolution over time as one matrix product, which runtimes can do in int8."""
-
-    def __init__(self, inputs: int, outputs: int, taps: int, stride: int = 1, gap: int = 1) -> None:
-        super().__init__(taps * inputs, outputs)
-        self.taps, self.stride, self.gap = taps, stride, gap
-
-    def forward(self, input: Tensor) -> Tensor:
-        reach, count = self.taps // 2 * self.gap, input.shape[1]
-        padded = functional.pad(input, (0, 0, reach, reach))
-        shifted = [padded[:, at : at + count : self.stride] for at in range(0, 2 * reach + 1, self.gap)]
-        return _gelu(super().forward(torch.cat(shifted, 2)))
 
 
 class Block(nn.Module):
@@ -60,7 +47,7 @@ class Block(nn.Module):
         else:
             heard = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None] > 0)
         states = states + self.attended(heard.transpose(1, 2).flatten(2))
-        return states + self.narrow(_gelu(self.widen(self.before_mixing(states))))
+        return states + self.narrow(gelu(self.widen(self.before_mixing(states))))
 
 
 class Encoder(nn.Module):
@@ -91,8 +78,7 @@ class Encoder(nn.Module):
         encoder = cls()
         encoder.mel.copy_(torch.from_numpy(WhisperFeatureExtractor().mel_filters))
         encoder.positions.copy_(whisper.embed_positions.weight[: len(encoder.positions)])
-        for taps, conv in zip(encoder.stem, (whisper.conv1, whisper.conv2), strict=True):
-            taps.load_state_dict({"weight": conv.weight.mT.flatten(1), "bias": conv.bias})
+        encoder.stem = nn.Sequential(Taps.of(whisper.conv1), Taps.of(whisper.conv2))
         for block, layer in zip(encoder.blocks, whisper.layers, strict=False):
             query, key, value = layer.self_attn.q_proj, layer.self_attn.k_proj, layer.self_attn.v_proj
             parts = {
@@ -172,9 +158,3 @@ class Features(nn.Module):
 def _average(states: Tensor, weights: Tensor) -> Tensor:
     with torch.autocast(states.device.type, enabled=False):
         return ((weights / weights.sum(1, keepdim=True))[:, None] @ states.float())[:, 0]
-
-
-def _gelu(values: Tensor) -> Tensor:
-    if not torch.compiler.is_exporting():
-        return functional.gelu(values)
-    return values * 0.5 * ((values / 2**0.5).erf() + 1)  # the one spelling that ONNX Runtime fuses
