@@ -11,9 +11,11 @@ from emotide.bundle.manifest import SLOTS
 from emotide_training.recipes.descent import minimise
 
 MOST_REPORTS = 10  # of a class; more change little
-HIDDEN, STEPS, BATCH = 24, 500, 120
-BIAS = 30.0  # the cost of an error that all wearers share, against one that differs between them
-ESTIMATES = 60  # on a day, which is as long as the noise of single weights has to average out
+HIDDEN, STEPS, BATCH = 20, 800, 90
+# The cost of an error that all wearers share, against one that differs between them. Before any emotion is
+# taught, the least error would come from hiding every rise.
+BIAS, UNTAUGHT_BIAS = 3.0, 30.0
+ESTIMATES = 150  # on a day, which is as long as the noise of single weights has to average out
 
 
 class Guess(NamedTuple):
@@ -26,21 +28,26 @@ class Guess(NamedTuple):
 
 
 class Weighing(nn.Module):
-    """One small network serves every class, a study's own too. Unfitted, it changes nothing."""
+    """A small network serves every class, a study's own too. Unfitted, it changes nothing.
+
+    It has one set of units for wearers who have taught an emotion, and one for those who have not.
+    """
 
     ordinary: Tensor  # [slots]: 1 at the class that most speech has
     known: Tensor  # [slots]: 1 at the classes that training saw
     into: Tensor
     out: Tensor
-    errors: Tensor  # the log error with no reports, and its change as every class gains them
+    errors: (
+        Tensor  # the log error with no reports, and its change with the first emotion and as all are taught
+    )
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("ordinary", torch.zeros(SLOTS))
         self.register_buffer("known", torch.ones(SLOTS))
-        self.register_buffer("into", torch.zeros(10 + SLOTS, HIDDEN))
-        self.register_buffer("out", torch.zeros(HIDDEN))
-        self.register_buffer("errors", torch.tensor([-30.0, 0]))
+        self.register_buffer("into", torch.zeros(10 + SLOTS, 2 * HIDDEN))
+        self.register_buffer("out", torch.zeros(2 * HIDDEN))
+        self.register_buffer("errors", torch.tensor([-30.0, 0, 0]))
 
     def forward(self, guess: Guess, classes: Tensor) -> tuple[Tensor, Tensor]:
         """Weights [N, slots], which add up to 1 over the classes in use, and their error [1]."""
@@ -61,7 +68,8 @@ class Weighing(nn.Module):
         hidden = (
             torch.stack([sign + 0 * own for sign in signs], -1) @ self.into[: len(signs)] + which
         ).tanh()
-        change = hidden @ self.out
+        changes = hidden @ (self.out[:, None] * torch.eye(2).repeat(HIDDEN, 1))
+        change = changes[..., 0].lerp(changes[..., 1], self._shown(guess.reports)[..., None])
         # What the others gain, one class must lose: the ordinary one, where it is in use.
         giver = classes * (ordinary + 1e-4)
         change = change * classes
@@ -71,36 +79,49 @@ class Weighing(nn.Module):
     def _error(self, reports: Tensor) -> Tensor:
         known = self.known[: reports.shape[-1]]
         level = (_taught(reports) * known).sum(-1, keepdim=True) / known.sum()
-        return (self.errors[0] + self.errors[1] * level).exp()
+        return (self.errors[0] + self.errors[1] * self._shown(reports) + self.errors[2] * level).exp()
 
-    def fit(self, guesses: Guess, ordinary: int | None) -> None:
-        """On simulated wearers. The leading axes are [teachings, wearers], and N is [classes, tests]."""
+    def _shown(self, reports: Tensor) -> Tensor:
+        """[1]: 1 where any emotion has a report."""
+        return ((reports * (1 - self.ordinary[: reports.shape[-1]])).sum(-1, keepdim=True) > 0).float()
+
+    def fit(self, guesses: Guess, ordinary: int, mild: Tensor) -> None:
+        """On simulated wearers. The leading axes are [teachings, wearers], and N is [classes, tests].
+
+        Only reports of emotions show how strongly a wearer voices them. Without any, the `mild` ones count.
+        """
         count, wearers = guesses.probabilities.shape[-1], guesses.probabilities.shape[1]
         self.known = (torch.arange(SLOTS) < count).float()
-        self.ordinary = (torch.arange(SLOTS) == (-1 if ordinary is None else ordinary)).float()
+        self.ordinary = (torch.arange(SLOTS) == ordinary).float()
         self.into = (
             0.5 * torch.randn_like(self.into) * (torch.arange(len(self.into)) < 10)[:, None]
         ).requires_grad_()
         self.out = torch.zeros_like(self.out, requires_grad=True)
         days = torch.distributions.Dirichlet(0.6 + 3 * self.ordinary[:count]).sample((24,))
+        untaught = self._shown(guesses.reports[:, 0]) == 0
+        counted, cost = (mild | ~untaught).float(), torch.where(untaught, UNTAUGHT_BIAS, BIAS)
 
         def misses(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             weights = self(Guess(*(part[:, rows] for part in guesses)), torch.ones(count))[0]
             wrong = weights.unflatten(2, (count, -1)) - torch.eye(count)[:, None]
             # The product of two halves' misses leaves out their noise, which a real day averages away.
             first, second = (days @ half.mean(3) for half in wrong.chunk(2, 3))
-            return first * second, wrong.mean((1, 3)).square().mean(), wrong.var(3).mean()
+            parts = (counted[:, rows] / counted[:, rows].sum(1, keepdim=True))[..., None, None]
+            between, shared, within = (
+                (parts * v).sum(1) for v in (first * second, wrong.mean(3), wrong.var(3))
+            )
+            return between, (cost * shared.square().flatten(1)).mean(), within.mean()
 
         def loss() -> Tensor:
             between, shared, within = misses(torch.randint(wearers, [BATCH]))
-            return between.mean() + BIAS * shared / count + within / ESTIMATES
+            return between.mean() + shared / count + within / ESTIMATES
 
         minimise(loss, [self.into, self.out], STEPS, rate=0.03, decay=0.01)
         self.into, self.out = self.into.detach(), self.out.detach()
         variances = (
             misses(torch.arange(wearers))[0] / torch.from_numpy(share.reach(days.numpy())) ** 2
-        ).mean((1, 2, 3))
-        self.errors = torch.zeros(2, requires_grad=True)
+        ).mean((1, 2))
+        self.errors = torch.zeros(3, requires_grad=True)
         minimise(
             lambda: (self._error(guesses.reports[:, 0])[:, 0] - variances.sqrt()).square().mean(),
             [self.errors],

@@ -64,7 +64,7 @@ def calibrate(
         model.guess(tests, mended[..., REPORTS:, :].flatten(1, 2), context, classes) for context in contexts
     ]
     guesses = Guess(*(torch.stack(parts)[..., : len(CLASSES)] for parts in zip(*each, strict=True)))
-    model.weighing.fit(Guess(*(part[:, ~STUDIO] for part in guesses)), NEUTRAL)
+    model.weighing.fit(guesses, NEUTRAL, mild=~STUDIO)
 
     confidence, likeliest = guesses.probabilities[:3, STUDIO].max(-1)
     recalls = (100 * (likeliest == truth).float().mean((1, 2))).tolist()

@@ -32,7 +32,7 @@ class Layer(nn.Sequential):
         super().__init__(convolution, nn.BatchNorm1d(outputs), nn.ReLU())
 
     def forward(self, input: Tensor) -> Tensor:
-        states: Tensor = super().forward(input.mT)  # type: ignore[no-untyped-call]
+        states: Tensor = super().forward(input.mT)
         return states.mT
 
     def fused(self) -> Taps:
