@@ -54,8 +54,7 @@ def export(trained: Trained, listening: Listening, like: Bundle | None = None) -
         if isinstance(data, nn.Module):
             data = features_graph(data, trained.int8, trained.piece_seconds, like)
         parts["features.onnx"], graph = data, Graph("features", data)
-        space = like.manifest.space if like and like.parts.get("features.onnx") == data else digest(data)[:12]
-        rows = [graph(probe)[0] for probe in probes]
+        space, rows = digest(data)[:12], [graph(probe)[0] for probe in probes]
     examples = torch.from_numpy(np.stack(rows))
     parts |= personal_parts(trained.network, len(trained.classes), trained.adaptation.pairs, examples)
     if trained.conditions:

@@ -26,7 +26,7 @@ def test_gain_dc_offset_and_polarity_change_nothing(change):
 
 
 def test_heavy_noise_and_a_snatch_of_speech_get_no_label():
-    tracker, sentence = emotide.Tracker(model()), sentences()[2]
+    tracker, sentence = emotide.Tracker(model()), sentences()[1]
     hiss = acoustics.hiss(len(sentence), 0, np.random.default_rng(0))
     assert tracker.classify(sentence, RATE).label == "neutral"
     assert tracker.classify(acoustics.with_noise(sentence, hiss, -3), RATE).doubt in ("noise", "short")

@@ -18,7 +18,6 @@ from emotide_training.recipes.material import Speech
 NAMES = "singing", "music", "muffled"
 EXAMPLES, STEPS, HIDDEN = 500, 800, 32
 FALSE_DOUBTS = 0.004  # share of unheard speakers' plain speech that may get any one of them
-LEAST_LIMITS = torch.tensor([0.15, 0.3, 0.3])  # real singing is less plain than the simulated kind
 CLIP = 3 * RATE
 PLACES = Conditions(colour_db=2), Conditions(colour_db=2, room=1, noise=1, snr_db=(12, 40))
 
@@ -89,5 +88,5 @@ def fit(examples: Tensor, truth: Tensor, plain: Tensor, unheard: Tensor) -> tupl
 
     minimise(loss, judge.parameters(), STEPS, rate=2e-3, decay=0.3)
     with torch.no_grad():
-        limits = judge.eval()(unheard).quantile(1 - FALSE_DOUBTS, 0).maximum(LEAST_LIMITS).clamp(max=0.99)
+        limits = judge.eval()(unheard).quantile(1 - FALSE_DOUBTS, 0).clamp(0.3, 0.99)
     return judge, {name: round(limit, 3) for name, limit in zip(NAMES, limits.tolist(), strict=True)}

@@ -57,17 +57,16 @@ class Encoder(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, strides: tuple[int, int] = (2, 1)) -> None:
-        """One of the blocks halves the frame rate. Letting the first do it saves a fifth of the work."""
+    def __init__(self) -> None:
         super().__init__()
-        self.strides, self.power = strides, Power()
+        self.power = Power()
         self.register_buffer("window", torch.hann_window(FRAME), persistent=False)
         self.register_buffer("mel", torch.ones(FRAME // 2 + 1, BANDS))
         self.register_buffer("positions", torch.zeros(PIECE // (2 * HOP), WIDTH))
         self.register_buffer("mean", torch.zeros(STATES))
         self.register_buffer("scale", torch.ones(STATES))
         self.stem = nn.Sequential(Taps(BANDS, WIDTH, 3), Taps(WIDTH, WIDTH, 3, stride=2))
-        self.blocks = nn.ModuleList(map(Block, strides))
+        self.blocks = nn.ModuleList([Block(stride=1), Block(stride=2)])
         self.head = nn.ModuleList([Taps(STATES, HEAD, 3), Taps(HEAD, HEAD, 5), Taps(HEAD, HEAD, 3, gap=3)])
 
     @classmethod
@@ -108,13 +107,11 @@ class Encoder(nn.Module):
             weights = weights * mask
         states = self.stem(spectrum)
         first = self.blocks[0](states + self.positions[: states.shape[1]], mask)
-        early, late = self.strides
-        second = self.blocks[1](first, None if mask is None else mask[:, ::early])
-        first, second = (functional.layer_norm(s, [WIDTH]) for s in (first, second))
-        states = (torch.cat([first[:, ::late], second], 2) - self.mean) / self.scale
+        first, second = (functional.layer_norm(s, [WIDTH]) for s in (first, self.blocks[1](first, mask)))
+        states = (torch.cat([first[:, ::2], second], 2) - self.mean) / self.scale
         mask = None if mask is None else mask[:, ::2]
         head = self.read(self.disturb(states), mask)
-        means = _average(first, weights[:, ::early]), *(_average(s, weights[:, ::2]) for s in (second, head))
+        means = _average(first, weights), _average(second, weights[:, ::2]), _average(head, weights[:, ::2])
         pooled = torch.cat([(torch.cat(means[:2], 1) - self.mean) / self.scale, means[2]], 1)
         return Heard(states, torch.ones_like(states[..., 0]) if mask is None else mask, pooled)
 

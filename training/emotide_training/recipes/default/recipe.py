@@ -88,9 +88,8 @@ def fit(
 
 
 def trained(state: dict[str, Any]) -> Trained:
-    """A checkpoint of format 1 has no judge, mending or weighing, and halves its frame rate later."""
-    encoder = Encoder() if "judge" in state else Encoder(strides=(1, 2))
-    model, judge = PersonalModel(), conditions.Judge(FEATURES)
+    """A checkpoint of format 1 has no judge, mending or weighing, and gets a model without them."""
+    model, encoder, judge = PersonalModel(), Encoder(), conditions.Judge(FEATURES)
     model.load_state_dict(model.state_dict() | state["wearer"])
     if "encoder" in state:
         encoder.load_state_dict(state["encoder"])
