@@ -67,9 +67,9 @@ def keeping_all(model):
 def waking_day(model, count):
     listeners = {
         "peer": Peer(),
-        "feed": emotide.Tracker(model),
-        "feed, speaker check on": keeping_all(model),
-        "feed, is09 model": emotide.Tracker(emotide.load_model("is09")),
+        "with a voice profile": keeping_all(model),  # as every device runs, and so the headline
+        "without one": emotide.Tracker(model),
+        "the is09 model": emotide.Tracker(emotide.load_model("is09")),
     }
     seconds = dict.fromkeys(listeners, 0.0)
     for number, spell in enumerate(day.spells(count + 1)):
