@@ -107,6 +107,7 @@ def firefox(folder, sound):
 def webkit(folder, sound):
     """Needs a display, as xvfb-run gives."""
     with _playing(sound) as environment:
+        environment["JSC_useSharedArrayBuffer"] = "1"  # Safari has it; the GTK build leaves it off
         service = webdriver.WebKitGTKService(program("WebKitWebDriver"), env=environment)
         with webdriver.WebKitGTK(webdriver.WebKitGTKOptions(), service) as driver:
             yield driver
