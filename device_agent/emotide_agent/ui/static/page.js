@@ -311,7 +311,7 @@ function showLink(error) {
 }
 
 async function watch() {
-  if (!(document.hidden && globalThis.hosted)) await refresh();
+  if (!(state && document.hidden && globalThis.hosted)) await refresh();
   setTimeout(watch, document.hidden ? 5000 : state?.task ? 500 : 2000);
 }
 
