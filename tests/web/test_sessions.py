@@ -63,15 +63,13 @@ def test_an_expired_sign_in_keeps_what_was_typed_for_the_same_person_alone(tabs)
 
 @pytest.mark.parametrize("control", [("link", "Estimates as FHIR"), ("button", "Add the note")])
 def test_a_download_or_a_form_after_the_end_leads_to_the_sign_in_page_and_back(tabs, control):
-    tabs.context.clock.install()
+    tabs.context.add_init_script("window.setInterval = () => {}")  # so that the page has not noticed
     page = tabs.sign_in("/participants/P001?days=7&until=2026-02-01", 1)
     note(page).fill("Dose halved")
-    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 1"))  # so that the page has not noticed
     place = page.url
     tabs.hub.now.time += sessions.SESSION_SECONDS + 1
     page.get_by_role(control[0], name=control[1]).dispatch_event("click")
     expect(page.get_by_text("You are signed out")).to_be_visible()
-    page.clock.resume()
     sign_in(page)
     expect(page).to_have_url(place)
     expect(note(page)).to_have_value("Dose halved")
