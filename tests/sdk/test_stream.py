@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emotide import InputError, Tracker
+from emotide.listening.segmenter import Segmenter
+from emotide.listening.speech import FRAME
 from emotide_training import acoustics
 from tests.needs import corpus
 from tests.voices import SAMPLE, model, read, sentences
@@ -179,3 +181,11 @@ def test_quiet_sad_speech_is_heard_after_a_silence(manner):
         )
     assert len(heard) == 24
     assert np.mean(heard) >= 0.95
+
+
+def test_judging_frames_in_batches_delays_no_utterance():
+    segmenter, rules, delays = Segmenter(model()), model().manifest.utterances, []
+    samples = np.concatenate([np.pad(sentence, (3_001, RATE)) for sentence in sentences()[:4]])
+    for at in range(0, len(samples), FRAME):
+        delays += [segmenter.position - found.end for found in segmenter.feed(samples[at : at + FRAME])]
+    assert delays == [(rules.pause - rules.tail) * FRAME] * 4

@@ -8,6 +8,7 @@ import pytest
 import soundfile
 
 import emotide
+from emotide.population import heldout
 from emotide_cli.main import main
 from emotide_training import acoustics
 from emotide_training.card import company, life, tables, trial
@@ -72,7 +73,8 @@ def briefly(monkeypatch):
         population: {"MENDING_STEPS": 3},
         weighing: {"STEPS": 3},
         conditions: {"EXAMPLES": 4, "STEPS": 3},
-        trial: {"WEARERS": 2, "RESAMPLES": 20},
+        trial: {"WEARERS": 2},
+        heldout: {"RESAMPLES": 20},
         tables: {"COUNTS": (0, 5)},
         company: {"WEARERS": 2, "TURNS": 2},
         life: {"WEARERS": 2},
