@@ -17,9 +17,11 @@ from emotide_hub import days
 from emotide_hub.flags import overviews
 from emotide_hub.staff import accounts, factors, sessions, tokens
 from emotide_hub.store import schema
+from emotide_hub.translation import uploads
 from emotide_hub.web import access, edits, phone
 from emotide_hub.web.app import ROUTERS
 from emotide_hub.web.pages import questionnaires
+from tests.pseudo import filled
 from tests.questionnaires.samples import SHEET, WEEKLY
 from tests.release import bundles
 from tests.release.contributors import cohort
@@ -50,7 +52,7 @@ OTHERS = [
     "/releases/candidates/2",
     *("/studies/1/outcomes", "/overview", "/api/v1/analysis?participant=heavy"),
     *("/studies/1/consent", "/studies/1/retention", "/alerts", "/api/v1/consents?study=default"),
-    "/studies/1/questionnaires",
+    *("/studies/1/questionnaires", "/studies/1/languages", "/studies/1/languages/template"),
     *("/audit", "/audit?matching=staff1", "/audit?matching=P002", "/audit?showing=P002"),
     *("/audit?matching=no+such+words", "/pulse", "/sign-in", "/enter", "/enter.js"),
 ]
@@ -96,6 +98,9 @@ def forms(people, flag):
         "/studies/1/questionnaires/low_mood/stop": {},
         "/studies/1/outcomes": {"file": "participant,arm\nP002,active\n"},
         "/studies/1/outcomes/remove": {"name": "arm"},
+        "/studies/1/languages": translation,
+        f"{HEAVY}/manage/language": {"language": ""},
+        "/studies/1/languages/remove": {"language": "ar"},
         "/releases/1/widen": {"to": "all", "force": "on"},
         "/releases/1/halt": {},
         "/releases/1/roll-back": {},
@@ -121,6 +126,11 @@ def forms(people, flag):
 def second_factor(hub, session):
     offer = factors.offer(hub, "admin", session)
     return {"ticket": offer.ticket, "code": pyotp.TOTP(offer.key).now()}
+
+
+def translation(hub, _):
+    with hub.read() as connection:
+        return {"file": filled(uploads.template(connection, 1, "ar")).decode()}
 
 
 def upload(hub, path):
