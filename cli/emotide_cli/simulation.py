@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 from sqlalchemy import select
 
 from emotide.errors import HubError
@@ -26,7 +27,10 @@ from emotide_agent.simulation.memory import RememberingModel
 from emotide_agent.simulation.wearer import DAY, SimulatedWearer
 from emotide_agent.system.clock import SystemClock
 from emotide_hub import server
+from emotide_hub.days import local_day
 from emotide_hub.enrolment import participants, studies
+from emotide_hub.outcomes import imports
+from emotide_hub.outcomes.values import ReadValues, Value
 from emotide_hub.questionnaires import plans
 from emotide_hub.store import presence, schema
 from emotide_hub.store.hub import Hub
@@ -80,6 +84,20 @@ def invite(hub: Hub, policy: str, seed: int, classes: Sequence[str], days: int) 
         own = schema.devices.update().filter_by(participant=invitation.participant)
         connection.execute(own.values(enrolled_at=hub.now() - days * DAY))
     return Life(policy, seed, code, invitation.code)
+
+
+def rate(hub: Hub, life: Life, plan: SimulationPlan) -> None:
+    """An arm, and a clinic's weekly rating that rises with the wearer's sad spell."""
+    rng, sad_from = np.random.default_rng(life.seed), plan.habits.sad_from
+    first = local_day(hub.now(), SystemClock().utc_offset()) - plan.days
+    found = [Value("", life.participant, "arm", None, "", "AB"[life.seed % 2])]
+    for day in range(0, plan.days, 7):
+        rating = rng.poisson(16 if sad_from is not None and day >= sad_from else 6)
+        found.append(Value("", life.participant, "simulated_rating", first + day, "", float(rating)))
+    with hub.write() as connection:
+        people = [participants.find(connection, life.participant)]
+        planned = imports.plan(connection, people, ReadValues(found, []), hub.now(), skip_unknown=False)
+        imports.apply(connection, planned)
 
 
 def live_all(plan: SimulationPlan, cast: Sequence[tuple[Role, list[Life]]], jobs: int) -> Iterator[Curve]:

@@ -88,8 +88,10 @@ def test_simulated_wearers_fill_a_hub_and_learn(tmp_path, capsys, monkeypatch):
             connection.execute(select(table)).all()
             for table in (schema.participants, schema.estimates, schema.prompts, schema.answers)
         )
+        outcomes = connection.scalars(select(schema.outcomes.c.name)).all()
         due = results.compliance(connection, people, time.time())
     assert [(person.code, person.simulated) for person in people] == [("SIM001", True), ("SIM002", True)]
+    assert Counter(outcomes) == {"arm": 2, "simulated_rating": 2}
     assert len(estimates) > 200
     assert len(estimates) / 2 < sum(hour.turns for hour in measures) <= len(estimates)
     assert all(row.certain and row.verified and 0 < time.time() - row.start < 4 * 86_400 for row in estimates)

@@ -59,9 +59,10 @@ def run(arguments: argparse.Namespace) -> None:
         parts: list[tuple[cast.Role, list[simulation.Life]]] = [(role, []) for role in roles]
         for wearer in range(arguments.wearers):
             seed = arguments.seed * 10_000 + wearer
-            parts[wearer % len(roles)][1].extend(
-                simulation.invite(hub, name, seed, classes, plan.days) for name in policies
-            )
+            for name in policies:
+                life = simulation.invite(hub, name, seed, classes, plan.days)
+                simulation.rate(hub, life, plan)
+                parts[wearer % len(roles)][1].append(life)
         curves = []
         for curve in simulation.live_all(plan, parts, arguments.jobs):
             curves.append(curve)
