@@ -92,7 +92,7 @@ def test_a_second_answer_on_one_utterance_replaces_the_first_and_not_me_takes_it
 
 
 def test_a_report_without_recent_speech_is_shared_but_teaches_nothing(enrolled):
-    with enrolled().running() as device:
+    with enrolled().running(online=False) as device:
         device.say()
         device.wait(100)
         device.controls.answer("sadness")

@@ -74,7 +74,7 @@ def test_a_silent_night_is_no_fault_unless_there_was_never_any_sound(monkeypatch
 
 
 def test_night_is_the_studys_quiet_hours(enrolled):
-    with enrolled(prompts=PromptSettings(quiet_from=21, quiet_until=8)).running() as device:
+    with enrolled(prompts=PromptSettings(quiet_from=21, quiet_until=8)).running(online=False) as device:
         awake = set()
         for _ in range(24):
             device.wait(3_600)
